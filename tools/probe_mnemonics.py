@@ -1,4 +1,4 @@
-"""Rewrite wavesim/isa/mnemonics.txt from what llvm-mc accepts: `python tools/probe_mnemonics.py`.
+"""Rewrite wavesim/arch/mnemonics.txt from what llvm-mc accepts: `python tools/probe_mnemonics.py`.
 
 It disassembles every opcode of every encoding, then assembles variations of what came back.
 """
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 LLVM_MC = os.environ.get("LLVM_MC", "llvm-mc-22")
-TABLE = Path(__file__).parent.parent / "wavesim" / "isa" / "mnemonics.txt"
+TABLE = Path(__file__).parent.parent / "wavesim" / "arch" / "mnemonics.txt"
 TARGETS = {
     "gfx908": 9,
     "gfx90a": 9,

@@ -175,4 +175,34 @@ def test_a_misspelt_feature_is_not_taken_for_an_absent_one():
 
 def test_a_config_of_version_1_may_name_what_its_target_lacks(tmp_path):
     (tmp_path / "own.yaml").write_text("inherits: mi300x\nmatrix: {cycles: {v_mfma_f32_32x32x8f16: 8}}")
-    assert load_arch(tmp_path / "own.yaml").matrix.cycles["v_mfma_f32_32x32x8f16"] == 8
+    with pytest.warns(UserWarning, match="no effect"):
+        assert load_arch(tmp_path / "own.yaml").matrix_cycles("v_mfma_f32_32x32x8_f16") == 32
+
+
+@pytest.mark.parametrize(
+    ("text", "nearest"),
+    [
+        ("counters: {vmcont: {bits: 4, ordering: in_order}}", "vmcnt"),
+        ("counters: {lgkmcont: null}", "lgkmcnt"),
+        ("counters: {xyz: {bits: 4}}", "vmcnt, lgkmcnt, expcnt"),
+        ("matrix: {cycles: {v_mfma_f32_32x32x8f16: 64}}", "v_mfma_f32_32x32x8_f16"),
+        ("matrix: {fp4_cycles: {v_mfma_f32_16x16x128_f8f6f4: 8}}", "no such f8f6f4"),
+        ("timing: {alu: {matrix_holds_valu: {'v_wmma_*': 8}}}", "no such matrix"),
+        ("timing: {alu: {cycles: {v_mul_lo_u23: 8}}}", "v_mul_lo_u32"),
+        ("timing: {alu: {unpaired: [v_add_f64, 'v_pkk_*']}}", "'v_pkk_"),
+    ],
+)
+def test_a_name_that_the_target_lacks_is_pointed_out(config, text, nearest):
+    with pytest.warns(UserWarning, match=f"(?=.*has no effect).*{nearest}") as caught:
+        arch = config(f"inherits: mi300x\n{text}")
+    assert [(Path(each.filename).name, each.lineno) for each in caught] == [("mine.yaml", 2)]
+    stock = load_arch("mi300x")
+    assert (arch.counters, arch.matrix) == (stock.counters, stock.matrix)
+
+
+@pytest.mark.filterwarnings("error")
+def test_names_are_those_of_the_target_that_a_config_ends_up_with(config, tmp_path):
+    (tmp_path / "base.yaml").write_text("inherits: mi300x\nmatrix: {cycles: {v_mfma_f32_32x32x16_f16: 8}}")
+    assert config("inherits: base.yaml\ntarget: gfx950").matrix_cycles("v_mfma_f32_32x32x16_f16") == 8
+    config("inherits: 890m\ntarget: gfx1153\ncounters: {vscnt: {bits: 5}}")
+    load_arch(SAMPLE)

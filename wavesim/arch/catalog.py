@@ -57,6 +57,18 @@ def generic_targets() -> Mapping[str, str]:
     return {name: targets[generation] for generation, name in generic.items()}
 
 
+@functools.cache
+def _mnemonic_table() -> list[list[str]]:
+    text = Path(__file__).with_name("mnemonics.txt").read_text(encoding="ascii")
+    return [line.split() for line in text.splitlines() if line[0] != "#"]
+
+
+def mnemonic_rows(instruction_set: str) -> list[list[str]]:
+    """Its rows of mnemonics.txt, without their last column."""
+    number = instruction_set.removeprefix("gfx")
+    return [row[:-1] for row in _mnemonic_table() if number in row[-1]]
+
+
 def major_version(target: str) -> int | None:
     """11 for gfx1100, and None for what is not the name of a target."""
     found = _TARGET_NAME.fullmatch(target)

@@ -44,6 +44,7 @@ class Provenance(NamedTuple):
 class Setting(NamedTuple):
     value: Any  # None takes back what was inherited
     provenance: Provenance
+    place: str
 
 
 class Section(NamedTuple):
@@ -98,11 +99,11 @@ def read(node: Node, hint: Any, path: str, provenance: Provenance) -> Section | 
         source = _value(entries.pop("source"), _unwrap(str), _join(path, "source"))
         provenance = provenance._replace(source=source)
     if node.value is None:
-        return Setting(None, provenance)
+        return Setting(None, provenance, node.place)
     if kind.origin is not Mapping and not dataclasses.is_dataclass(kind.origin):
         if entries is not None and list(entries) != ["value"]:
             raise node.error(f"{path} takes a value, or the keys 'value', 'grade' and 'source'")
-        return Setting(_value(entries["value"] if entries else node, kind, path), provenance)
+        return Setting(_value(entries["value"] if entries else node, kind, path), provenance, node.place)
     if node.value == "":
         return Section({}, node.place)
     if entries is None:

@@ -12,6 +12,7 @@ from wavesim.arch.catalog import STOCK_FOLDER, add_user_target, stock_names, sto
 from wavesim.arch.document import Node, parse
 from wavesim.arch.fields import Provenance, Section, Setting
 from wavesim.arch.schema import RETIRED_FEATURES, Arch
+from wavesim.arch.unknown_names import drop_unknown_names
 from wavesim.base.errors import InputError, did_you_mean
 from wavesim.base.files import read_text
 
@@ -34,7 +35,18 @@ def _load(arch: str | os.PathLike[str]) -> Arch:
         return _stock_arch(name)
     if isinstance(arch, str) and not _is_path(arch, Path()):
         raise InputError(_unknown(arch))
-    return _build(_settings(Path(os.path.expanduser(arch)), ()))
+    layers = _layers(Path(os.path.expanduser(arch)), ())
+    if stock := _stock_relative(_merged(layers)):
+        drop_unknown_names(layers[1:], stock)
+    return _build(_merged(layers))
+
+
+def _stock_relative(settings: Section) -> Arch | None:
+    """The stock GPU whose instructions a config has, if it says enough to tell."""
+    for key in ("target", "instruction_set"):
+        if isinstance(entry := settings.entries.get(key), Setting) and entry.value in stock_targets():
+            return _stock_arch(stock_targets()[entry.value])
+    return None
 
 
 def _stock_name(text: str) -> str:
@@ -61,14 +73,19 @@ def _stock_arch(name: str) -> Arch:
 
 @functools.cache
 def _stock_settings(path: Path) -> Section:
-    return _settings(path, ())
+    return _merged(_layers(path, ()))
+
+
+def _merged(layers: list[Section]) -> Section:
+    return functools.reduce(fields.merge, layers)
 
 
 def _build(settings: Section) -> Arch:
     return fields.build(settings, Arch, provenance=fields.provenances(settings))
 
 
-def _settings(path: Path, heirs: tuple[str, ...]) -> Section:
+def _layers(path: Path, heirs: tuple[str, ...]) -> list[Section]:
+    """The stock settings that a file starts from, and then those of each file down to it."""
     root = parse(read_text(path), str(path))
     if not isinstance(root.value, dict):
         raise root.error("a config must hold keys with their values, such as 'inherits: mi300x'")
@@ -85,9 +102,9 @@ def _settings(path: Path, heirs: tuple[str, ...]) -> Section:
     unstated = Provenance("assumed", str(path))
     own = fields.read(Node(entries, root.place), Arch, "", unstated)
     assert isinstance(own, Section)
-    own.entries.setdefault("name", Setting(path.stem, unstated))
+    own.entries.setdefault("name", Setting(path.stem, unstated, root.place))
     heirs = (*heirs, os.path.realpath(path))
-    return fields.merge(_inherited(parent, path.parent, heirs) if parent else Section({}, ""), own)
+    return [*(_inherited(parent, path.parent, heirs) if parent else [Section({}, "")]), own]
 
 
 def _without_retired(features: Node) -> Node:
@@ -97,14 +114,14 @@ def _without_retired(features: Node) -> Node:
     return Node(kept, features.place)
 
 
-def _inherited(parent: Node, folder: Path, heirs: tuple[str, ...]) -> Section:
+def _inherited(parent: Node, folder: Path, heirs: tuple[str, ...]) -> list[Section]:
     if not isinstance(parent.value, str):
         raise parent.error("inherits must name one GPU, target, generation or file")
     if "\0" in parent.value:
         raise parent.error("inherits holds a character that no file name has")
     for stock in STOCK_FOLDER.glob("**/*.yaml"):
         if stock.stem == _stock_name(parent.value):
-            return _stock_settings(stock)
+            return [_stock_settings(stock)]
     if not _is_path(parent.value, folder):
         raise parent.error(_unknown(parent.value))
     path = folder / os.path.expanduser(parent.value)
@@ -114,4 +131,4 @@ def _inherited(parent: Node, folder: Path, heirs: tuple[str, ...]) -> Section:
         raise parent.error(f"{path} inherits from itself")
     if len(heirs) > MAX_ANCESTORS:
         raise parent.error(f"inherits through more than the limit of {MAX_ANCESTORS} files")
-    return _settings(path, heirs)
+    return _layers(path, heirs)

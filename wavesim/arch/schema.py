@@ -158,7 +158,7 @@ class Arch:
     name: str
     target: Annotated[str, Lowercase()]
     # A generation gives the next two. A stock target has its own, whatever a user's config inherits.
-    instruction_set: Annotated[str, OneOf(catalog.instruction_sets())] | None = None  # in isa/mnemonics.txt
+    instruction_set: Annotated[str, OneOf(catalog.instruction_sets())] | None = None  # in mnemonics.txt
     generic_target: Annotated[str, Lowercase()] | None = None  # LLVM's, whose code runs here too
     features: Mapping[Annotated[str, OneOf(tuple(FEATURES))], bool]
     wave_sizes: tuple[int, ...]  # the default first

@@ -6,7 +6,6 @@ import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import resources
 from typing import NamedTuple
 
 from wavesim.arch import catalog, load_arch
@@ -108,16 +107,9 @@ class Mnemonic(NamedTuple):
 
 
 @functools.cache
-def _table_rows() -> list[list[str]]:
-    text = resources.files(__package__).joinpath("mnemonics.txt").read_text(encoding="ascii")
-    return [line.split() for line in text.splitlines() if line[0] != "#"]
-
-
-@functools.cache
 def spellings(instruction_set: str) -> Mapping[str, Mnemonic]:
     """Every mnemonic and alias of an instruction set."""
-    number = instruction_set.removeprefix("gfx")
-    rows = [row[:-1] for row in _table_rows() if number in row[-1]]
+    rows = catalog.mnemonic_rows(instruction_set)
     table = {
         row[0]: Mnemonic(row[0], row[1], frozenset(row[2].split(",")), row[3]) for row in rows if len(row) > 2
     }
