@@ -36,3 +36,9 @@ def test_registers_that_llvm_pads_are_not_blamed(llvm_tool, capsys):
     out = capsys.readouterr().out
     assert "8 workgroups per compute unit, limited by LDS" in out  # 8 KiB each, of 64
     assert "vector registers are only padding" in out
+
+
+def test_a_built_program_is_sent_to_exec(tmp_path, capsys):
+    (program := tmp_path / "program").write_bytes(b"\x7fELF\2\1\1".ljust(16, b"\0") + b"\3\0\x3e\0")
+    assert main(["run", str(program)]) == 2
+    assert f"wavesim exec --arch GPU {program}" in capsys.readouterr().err

@@ -314,3 +314,23 @@ def test_a_capture_fails_if_any_kept_run_is_wrong(quick_stand_in, command, kerne
     monkeypatch.setattr(runner, "run_jobs", with_a_wrong_second_run)
     status, report = command("capture", kernels / "hip_saxpy_tail/gfx942.json", "-o", tmp_path / "c", *QUICK)
     assert status == 1 and report["outputs_vary"]
+
+
+def test_an_error_finding_fails_a_comparison_whose_results_agree(quick_stand_in, command, tmp_path):
+    body = "v_mov_b32 v1, 0\nds_read_b32 v2, v1\nv_mov_b32 v3, v2"
+    code, file = handwritten(tmp_path / "k.s", "gfx942", body, lds_bytes=4), tmp_path / "capture"
+    assert command("capture", code, "--grid", 1, "--block", 64, "-o", file, *QUICK)[0] == 0
+    status, report = command("compare", file)
+    assert (status, report["ok"], report["findings"][0]["kind"]) == (1, False, "missing-wait")
+    assert command("compare", file, "--silence", "missing-wait")[0] == 0
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_a_launch_that_goes_with_counters_is_held_to_its_expect(command, tmp_path, status):
+    np.savez(tmp_path / "data.npz", out=np.zeros(4, np.int32), want=np.full(4, status, np.int32))
+    handwritten(tmp_path / "k.s", "gfx942", "s_nop 0", pointers=1)
+    launch = {"code": "k.s", "grid": 1, "block": 64, "data": "data.npz", "args": ["out"]}
+    (tmp_path / "k.json").write_text(json.dumps(launch | {"expect": [{"buffer": "out", "equals": "want"}]}))
+    (tmp_path / "c.csv").write_text("Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value\n1,k,SQ_WAVES,1")
+    found, report = command("compare", tmp_path / "k.json", "--rocprof", tmp_path / "c.csv")
+    assert (found, report["expect"][0]["mismatches"], report["not_checked"]) == (status, 4 * status, [])

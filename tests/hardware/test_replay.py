@@ -108,7 +108,7 @@ def test_the_report_shows_where_model_and_hardware_part(edited, capsys):
     waves[0]["issue"][3:] = [[3, 652], [4, 660], [5, 664]]
     assert main(["replay", str(edited(waves=waves, workgroup_size=64))]) == 0
     (row,) = [line.split() for line in capsys.readouterr().out.splitlines() if "v_mfma" in line]
-    assert (row[0], row[-5], row[-4]) == ("0x14", "116.0", "16.0")
+    assert (*row[:2], row[-5], row[-4]) == ("4", "0x14", "116.0", "16.0")
 
 
 def test_a_wait_that_did_not_block_is_only_a_bound(replay, edited):
@@ -144,7 +144,7 @@ def test_a_rocprof_folder_gives_what_the_same_trace_does(replay, folder, block):
 
 def test_a_folder_needs_its_gpu_and_all_its_files(replay, folder):
     assert "--arch" in replay(folder, status=2)
-    assert "Is it for gfx1201?" in replay(folder, "--arch", "gfx1201", status=2)
+    assert "may not be from gfx1201" in replay(folder, "--arch", "gfx1201", status=2)
     (folder / "se0_sm2_sl0_wv0.json").unlink()
     assert "se0_sm2_sl0_wv0.json" in replay(folder, "--arch", "gfx942", status=2)
 

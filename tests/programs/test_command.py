@@ -13,6 +13,7 @@ import pytest
 from wavesim.arch import load_arch
 from wavesim.base.errors import InputError
 from wavesim.cli import main
+from wavesim.isa.origin import Origin
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [
@@ -145,3 +146,16 @@ def test_an_error_is_shown_however_many_warnings_come_first(build, tmp_path):
     (source := tmp_path / "main.c").write_text("#warning noise\n" * 40 + "int main() { return absent; }\n")
     with pytest.raises(InputError, match="undeclared identifier 'absent'"):
         build([source], load_arch("gfx942"), [], tmp_path / "main")
+
+
+def test_a_script_that_loads_hip_itself_is_a_program(build, capfd, tmp_path):
+    (script := tmp_path / "count.py").write_text(
+        "import ctypes\nhip, count = ctypes.CDLL('libamdhip64.so'), ctypes.c_int()\n"
+        "hip.hipGetDeviceCount(ctypes.byref(count))\nraise SystemExit(10 + count.value)"
+    )
+    assert as_json(capfd, script)[0] == 11
+
+
+def test_the_compiler_of_a_program_is_not_that_of_its_device_libraries():
+    comment = b"\0AMD clang version 20.0.0git\0Debian clang version 22.1.8 (1)\0Linker: LLD 22\0"
+    assert Origin(comment).compiler == "Debian clang version 22.1.8"

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from wavesim.runtime.outcome import Outcome
 
 LAUNCH_KEYS = ("kernel", "grid", "block", "dynamic_lds", "arg", "data", "defines", "includes", "flags")
+SIMULATION_KEYS = (
+    *("timing", "no_checks", "excess_waits", "silence", "exact", "what_if", "sample_only", "caches"),
+    *("threads", "max_instructions"),
+)
 _SHORT_FLAGS = {"defines": "-D", "includes": "-I"}
 _LAUNCH_SUFFIXES = (".json", ".jsonc", ".yaml", ".yml")
 _CODE_SUFFIXES = (".s", ".asm", ".amdgcn", ".hsaco", ".co", ".o", ".so", ".out")
@@ -45,7 +49,9 @@ def add_code_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--flags", help="more options for the HIP compiler, as in --flags='-O2 -ffast-math'")
 
 
-def add_launch_options(parser: argparse.ArgumentParser, required: bool = True) -> None:
+def add_launch_options(
+    parser: argparse.ArgumentParser, required: bool = True, simulated: bool = True
+) -> None:
     parser.add_argument(
         "launch",
         nargs=None if required else "?",
@@ -63,7 +69,8 @@ def add_launch_options(parser: argparse.ArgumentParser, required: bool = True) -
         "or a new buffer such as 'f32[64,64]' or 'f32[64,64]=random'",
     )
     launch.add_argument("--data", action="append", metavar="FILE", help="an .npz or .npy file of arrays")
-    add_simulation_options(parser)
+    if simulated:
+        add_simulation_options(parser)
 
 
 def add_simulation_options(parser: argparse.ArgumentParser) -> None:
@@ -71,7 +78,6 @@ def add_simulation_options(parser: argparse.ArgumentParser) -> None:
     simulation.add_argument(
         "--timing",
         choices=_TIMING,
-        default="sample",
         type=str.lower,
         help="time a sample of a large launch's compute units (the default), all of them, or none",
     )
@@ -82,7 +88,6 @@ def add_simulation_options(parser: argparse.ArgumentParser) -> None:
     simulation.add_argument(
         "--silence",
         action="append",
-        default=[],
         metavar="KIND[:[FILE:]LINE]",
         help="leave out these findings",
     )
@@ -114,7 +119,7 @@ def _flag(name: str) -> str:
 def refuse(options: argparse.Namespace, names: Iterable[str], needed: str) -> None:
     """For options that would have no effect."""
     for name in names:
-        if getattr(options, name, None) is not None:
+        if (value := getattr(options, name, None)) is not None and value is not False:
             raise InputError(f"{_flag(name)} goes with {needed}")
 
 
@@ -178,13 +183,23 @@ def launch_document(path: Path, options: argparse.Namespace) -> tuple[Node, Path
     if suffix == ".py":
         raise InputError(f"{path} is a script, not a launch; run it with: wavesim exec --arch GPU {path}")
     has_shape = "grid" in keys and "block" in keys
-    if suffix in _LAUNCH_SUFFIXES or not (has_shape or suffix in _CODE_SUFFIXES or is_source(path)):
+    may_be_program = is_source(path) or _is_executable(path)
+    if suffix in _LAUNCH_SUFFIXES or not (has_shape or suffix in _CODE_SUFFIXES or may_be_program):
         return overridden(read_document(path), keys), path.parent
     if not has_shape:
-        whole = f". To run its main(): wavesim exec --arch GPU {path}" if is_source(path) else ""
+        whole = f". To run its main(): wavesim exec --arch GPU {path}" if may_be_program else ""
         raise InputError(f"{path} is code, which needs --grid, --block and --arg, or a launch file{whole}")
     keys.setdefault("args", Node([], "--arg"))
     return Node(keys | {"code": Node(str(path), str(path))}, str(path)), Path()
+
+
+def _is_executable(path: Path) -> bool:
+    """Whether it is an ELF file for x86-64, as a built HIP program is."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        header = file.read(20)
+    return header.startswith(b"\x7fELF") and header[18:] == b"\x3e\0"
 
 
 def simulation_options(options: argparse.Namespace) -> dict[str, Any]:
@@ -192,10 +207,14 @@ def simulation_options(options: argparse.Namespace) -> dict[str, Any]:
     from wavesim.launchfile.fields import integer
     from wavesim.runtime.options import NAMES
 
+    if options.no_checks:
+        refuse(options, ["excess_waits"], "the checks, which --no-checks turns off")
+    if options.timing == "off":
+        refuse(options, ["caches"], "the timing, which --timing off leaves out")
     given = {name: value for name in NAMES if (value := getattr(options, name, None))}
     counts = given.keys() & {"threads", "max_instructions"}
     return given | {
-        "timing": _TIMING[options.timing],
+        "timing": _TIMING[options.timing or "sample"],
         "checks": not options.no_checks and ("all" if options.excess_waits else True),
         **{name: integer(option_node(options, name), name) for name in counts},
     }

@@ -81,11 +81,8 @@ class Program(NamedTuple):
         if start.startswith(b"\x7fELF") or (is_other_script and not words[0].endswith(".py")):
             return cls([], [], words)
         imported = set(re.findall(rb"(?m)^\s*(?:import|from)\s+(\w+)", start))
-        return (
-            cls([], [], [sys.executable, *words])
-            if imported & _BINDINGS and not imported & _FRONT_ENDS
-            else None
-        )
+        loads_hip = imported & _BINDINGS or b"amdhip64" in start
+        return cls([], [], [sys.executable, *words]) if loads_hip and not imported & _FRONT_ENDS else None
 
     def run(self, stream: Stream, output: int, gpus: int) -> Ending:
         from wavesim.frontends.hip_program.library import check_platform

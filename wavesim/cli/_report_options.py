@@ -71,6 +71,8 @@ def check_report_options(
             raise InputError(f"--{name} draws the timing, which --timing off leaves out")
     if options.cycles and not (options.html or options.png or options.perfetto):
         raise InputError("--cycles applies to --html, --png and --perfetto: give one of them")
+    if options.unit is not None and not (options.html or options.png or options.perfetto or options.pipeline):
+        raise InputError("--unit applies to --html, --png, --perfetto and --pipeline: give one of them")
     for folder in options.sources:
         if not os.path.isdir(folder):
             raise InputError(f"--sources must name a folder, and {folder} is none")

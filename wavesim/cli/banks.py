@@ -13,6 +13,7 @@ from wavesim.base.inputs import check_outputs
 from wavesim.cli._as_exec import is_script, run_as_exec
 from wavesim.cli._launch_options import (
     LAUNCH_KEYS,
+    SIMULATION_KEYS,
     add_launch_options,
     launch_from,
     refuse,
@@ -116,7 +117,7 @@ def _of_launch(options: argparse.Namespace) -> tuple[BankReport, list[Comparison
 
 
 def _of_pattern(options: argparse.Namespace) -> BankReport:
-    refuse(options, (*LAUNCH_KEYS, "what_if"), "a launch, not with --access")
+    refuse(options, (*LAUNCH_KEYS, *SIMULATION_KEYS), "a launch, not with --access")
     if not options.arch:
         raise InputError("--access needs --arch, as banks and lane groups differ between GPUs")
 

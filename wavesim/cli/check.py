@@ -21,7 +21,8 @@ def run(options: argparse.Namespace) -> int:
     if options.no_checks:
         raise InputError("--no-checks leaves wavesim check nothing to do")
     launch = launch_from(options)
-    if not (options.excess_waits or options.sample_only or options.what_if):  # which need timing
+    needs_timing = options.excess_waits or options.sample_only or options.what_if or options.caches
+    if not (options.timing or needs_timing):
         options.timing = "off"
     result = simulate(launch, options)
     findings, comparisons = result.findings, compare(launch, result, options)

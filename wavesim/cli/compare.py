@@ -10,8 +10,10 @@ from wavesim.base.errors import InputError
 from wavesim.cli._device_options import amount, at_least
 from wavesim.cli._launch_options import (
     LAUNCH_KEYS,
+    SIMULATION_KEYS,
     add_launch_options,
     block_threads,
+    compare,
     launch_from,
     refuse,
     simulate,
@@ -98,7 +100,9 @@ def _with_profile(options: argparse.Namespace) -> Comparison:
     for path in options.rocprof:
         profiled.add(path)
     if options.launch:
-        return compare_profile(simulate(launch_from(options), options), profiled)
-    unused = [name for name in (*LAUNCH_KEYS, "what_if", "caches") if name != "block"]
+        file = launch_from(options)
+        result = simulate(file, options)
+        return compare_profile(result, compare(file, result, options), profiled)
+    unused = [name for name in (*LAUNCH_KEYS, *SIMULATION_KEYS) if name != "block"]
     refuse(options, unused, "a launch, not with a thread trace alone")
     return compare_replay(profiled, options.arch, block_threads(options))

@@ -7,9 +7,11 @@ import os
 from pathlib import Path
 
 from wavesim.base.errors import InputError
-from wavesim.cli._launch_options import block_threads
+from wavesim.cli._launch_options import block_threads, refuse
 from wavesim.cli._output import Status, print_json
 from wavesim.cli._report_options import add_report_options, check_report_options, wants_report, write_reports
+
+_OF_A_TRACE = ("block", "memory", "cycles", "unit")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--memory",
         choices=("recorded", "model"),
-        default="recorded",
         help="take the durations of memory operations from the recording (default), or predict them too",
     )
     add_report_options(parser)
@@ -42,13 +43,14 @@ def run(options: argparse.Namespace) -> int:
         if not (options.arch and os.path.isdir(folder)):
             if wants_report(options):
                 raise InputError(f"{path} is a table, which has no timeline: give the thread trace's folder")
+            refuse(options, _OF_A_TRACE, f"a thread trace's folder, and {path} is a table")
             return _show_table(path, options.json)
         path = folder
     recording = read_recording(path)
     arch = recording.gpu(options.arch)
     # A thread trace's folder has files that only its viewer reads.
     check_report_options(options, [options.recording, *path.glob("*.json")])
-    replay = Replayer(recording, arch, block_threads(options)).run(options.memory)
+    replay = Replayer(recording, arch, block_threads(options)).run(options.memory or "recorded")
     report = describe_replay(replay)
     if not options.json:
         print_replay(report)

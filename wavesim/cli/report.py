@@ -58,7 +58,9 @@ def _print(reports: list[Report]) -> None:
     from wavesim.report.terminal import Terminal
 
     out = Terminal()
-    for report in reports:
+    for number, report in enumerate(reports):
+        if number:
+            out.line("")
         out.verdict(
             report.verdict, f"{report.kernel} on {report.gpu} ({report.target})", report.ok, report.scope
         )

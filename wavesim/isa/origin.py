@@ -11,7 +11,7 @@ from pathlib import Path
 from wavesim.base.files import decode_text, read_bytes
 from wavesim.isa.containers import is_binary
 
-_COMPILER = re.compile(rb'["\0]((?:\w+ )?clang version [\w.]+)')
+_COMPILER = re.compile(rb'(?<=["\0])((?:\w+ )?clang version (\d{1,9})[\w.]*)')
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ class Origin:
 
     @functools.cached_property
     def compiler(self) -> str | None:
-        """Its name and version, where the code says."""
-        found = _COMPILER.search(
+        """Its name and version, where the code says. Device libraries name theirs too, which is no newer."""
+        found = _COMPILER.findall(
             self.code.encode(errors="replace") if isinstance(self.code, str) else self.code
         )
-        return found[1].decode() if found else None
+        return max(found, key=lambda each: int(each[1]))[0].decode() if found else None
 
     @property
     def digest(self) -> bytes:

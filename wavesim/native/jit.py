@@ -113,7 +113,7 @@ class _FirstRun(event.Listener):
         function = started.data["dispatcher"]
         if function in _entries and not self._said:
             self._said = True
-            print("wavesim: compiling the simulator, once; this takes up to a minute", file=sys.stderr)
+            print("wavesim: compiling a part of the simulator, once; this can take a minute", file=sys.stderr)
         if function in _helpers:
             self._helpers = [*filter(None, map(_start_helper, _helpers[function]))]
 

@@ -12,12 +12,14 @@ from typing import Any
 
 from wavesim.arch import Arch
 from wavesim.base.errors import Finding, InputError
+from wavesim.debug import expectation
 from wavesim.gpu.host_copy import HostCopy
 from wavesim.gpu.jobs import Device
 from wavesim.isa.code_objects import read_code_objects
 from wavesim.isa.targets import find_target
 from wavesim.report.scope import Scope
 from wavesim.report.summary import counters_of
+from wavesim.report.terminal import counted
 from wavesim.runtime.kernel import LoadedKernel
 from wavesim.runtime.outcome import Outcome
 from wavesim.validate.capture import alignment, rocprof
@@ -73,11 +75,15 @@ class Comparison:
     counters: dict[str, Pair] = field(default_factory=dict)
     timelines: list[Alignment] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    expectations: Sequence[expectation.Comparison] = ()  # of a launch file, against the simulation
     notes: list[str] = field(default_factory=list)
 
     def failures(self, tolerances: Tolerances) -> list[str]:
         """A tolerance with nothing to hold it against is an error, not a pass."""
         failed = [f"{each.buffer} differs" for each in self.buffers if each.beyond_tolerance]
+        failed += [f"wrong result in the simulation: {each}" for each in self.expectations if each.mismatches]
+        if errors_found := sum(each.severity == "error" for each in self.findings):
+            failed.append(f"the checks found {counted(errors_found, 'error')} in the simulation")
         if not self.buffers and (tolerances.ulps is not None or tolerances.atol):
             raise InputError("there is a tolerance for results, but no results from a GPU to compare")
         timelines = {f"the {t.kind}": Pair(t.gpu_cycles, t.simulated_cycles) for t in self.timelines}
@@ -210,13 +216,16 @@ class Profiled:
             raise InputError(f"{path} is not rocprofv3's table of counters, or of a thread trace")
 
 
-def compare_profile(result: Outcome, profiled: Profiled) -> Comparison:
+def compare_profile(
+    result: Outcome, expectations: Sequence[expectation.Comparison], profiled: Profiled
+) -> Comparison:
     """Of several traces, those of other kernels are left out."""
     counters: dict[str, float] = {}
     times: list[float] = []
     if profiled.dispatches:
         counters, times = rocprof.measured(profiled.dispatches, result.kernel.name, result.grid, result.block)
-    comparison, refusals = _of_result(result, times, counters, uncompared=True), []
+    comparison, refusals = _of_result(result, times, counters, uncompared=not expectations), []
+    comparison.expectations = expectations
     if times:
         comparison.notes.append(
             "The GPU's time is rocprofv3's for the dispatch, taken while it was counting."

@@ -32,6 +32,7 @@ def describe_comparison(comparison: Comparison, failures: list[str]) -> dict[str
         "device": comparison.device and dataclasses.asdict(comparison.device),
         "runs": comparison.runs,
         "buffers": [dataclasses.asdict(each) for each in comparison.buffers],
+        "expect": [dataclasses.asdict(each) for each in comparison.expectations],
         "microseconds": comparison.microseconds and _pair(comparison.microseconds),
         "counters": {name: _pair(pair) for name, pair in comparison.counters.items()},
         "timelines": [
@@ -54,6 +55,8 @@ def print_comparison(comparison: Comparison, failures: list[str]) -> None:
     terminal.verdict("fail" if failures else "pass", subject, not failures, comparison.scope)
     for failure in failures:
         terminal.line(f"  {failure}")
+    for matching in filter(None, comparison.expectations):
+        terminal.line(f"  in the simulation, {matching}")
     if comparison.buffers:
         terminal.heading(f"Results, against {counted(comparison.runs, 'run')}")
         for line in (line for each in comparison.buffers for line in _buffer_lines(each)):

@@ -78,6 +78,7 @@ def print_replay(report: dict[str, Any]) -> None:
     gaps = [(row["predicted_cycles"] - row["measured_cycles"], row) for row in report["instructions"]]
     rows = [
         (
+            row["line"],
             f"{row['address']:#x}" + (" ({file}:{line})".format(**row["source"]) if row["source"] else ""),
             row["instruction"][:60],
             row["executions"],
@@ -92,7 +93,17 @@ def print_replay(report: dict[str, Any]) -> None:
     if rows:
         out.heading("Where model and hardware part (mean cycles since the instruction before)")
         out.table(
-            ("address", "instruction", ">runs", ">measured", ">predicted", ">of total", "model's cause"), rows
+            (
+                ">line",
+                "address",
+                "instruction",
+                ">runs",
+                ">measured",
+                ">predicted",
+                ">of total",
+                "model's cause",
+            ),
+            rows,
         )
     out.notes(report["notes"])
 

@@ -60,7 +60,13 @@ class Recording:
     def gpu(self, choice: str | None = None) -> Arch:
         """The config that the user chose, else that of the recorded product, else that of its target."""
         if choice:
-            return load_arch(choice)
+            arch = load_arch(choice)
+            if self.target and self.wave_size not in (None, *arch.wave_sizes):
+                raise InputError(
+                    f"{self.name} is from {self.target}, with waves of {self.wave_size} lanes, "
+                    f"which {arch.target} does not have"
+                )
+            return arch
         if not self.target:
             raise InputError(f"{self.name} does not name its GPU: give --arch, such as --arch mi300x")
         # Only names are taken from a recording, never paths.
@@ -112,9 +118,9 @@ def program_of(recording: Recording, arch: Arch, wave_size: int) -> tuple[Progra
     for index in np.unique(np.concatenate([wave.lines for wave in recording.waves])):
         if problem := instructions[indices[index]].statement.problem:
             raise InputError(
-                f"{recording.name}: listing line {index + 1}: {problem}. Is it for {arch.target}?"
+                f"{recording.name} may not be from {arch.target}: listing line {index + 1}: {problem}"
             )
-    return Program(recording.name, arch.target, tuple(instructions), (), (), {}), np.array(indices)
+    return Program("listing", arch.target, tuple(instructions), (), (), {}), np.array(indices)
 
 
 def paths_of(recording: Recording, program: Program, indices: np.ndarray) -> list[Path]:

@@ -50,7 +50,7 @@ def reports_of(replay: Replay, folders: Sequence[Path]) -> tuple[model.Report, m
         code = listing.lines(profile, with_live=False)
         return model.Report(
             kernel=recording.name,
-            file="listing",
+            file=replay.program.name,
             gpu=arch.name,
             target=arch.target,
             verdict=verdict,
