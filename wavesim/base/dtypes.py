@@ -1,4 +1,4 @@
-"""Element types by name. ml_dtypes can take a second to import, so only its own types bring it in."""
+"""Element types. ml_dtypes can take a second to import, so only its own types bring it in."""
 
 from __future__ import annotations
 
@@ -14,3 +14,8 @@ def as_dtype(kind: Any) -> np.dtype:
 
         kind = getattr(ml_dtypes, kind, kind)
     return np.dtype(kind)
+
+
+def record(*fields: tuple) -> np.dtype:
+    """A structured type whose fields are aligned as a C struct's are."""
+    return np.dtype(list(fields), align=True)

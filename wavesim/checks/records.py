@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wavesim.base.dtypes import record
 from wavesim.native.jit import jit
 
 I8, U8, I16, I32, I64 = np.int8, np.uint8, np.int16, np.int32, np.int64
@@ -54,12 +55,8 @@ ANY_BYTE, ANY_DWORD, EVERY_DWORD = range(3)
 UNTOUCHED, FOLLOWED, UNKNOWN = range(3)
 
 
-def _record(*fields: tuple) -> np.dtype:
-    return np.dtype(list(fields), align=True)
-
-
 # An instruction.
-OP = _record(
+OP = record(
     ("flags", I32),  # the bits above
     ("first_read", I32),  # in `Tables.touches`, where its reads come first
     ("first_write", I32),
@@ -82,7 +79,7 @@ OP = _record(
 )
 
 # One register that an instruction reads or writes.
-TOUCH = _record(
+TOUCH = record(
     ("register", np.uint16),
     ("halves", U8),  # a bit for each half that is touched
     ("is_observable", U8),  # it decides a branch or an address, or is stored to memory
@@ -91,7 +88,7 @@ TOUCH = _record(
 )
 
 # How a written register depends on the instruction's reads, which have a bit each.
-FLOW = _record(
+FLOW = record(
     ("any_of", I64),  # it is unwritten in a lane in which one of these is
     ("all_of", I64),  # or all of these are
     ("if_set", I64),  # of a select: the source that a lane takes if its bit of the mask is set
@@ -103,7 +100,7 @@ FLOW = _record(
 )
 
 # As a `Route` of the semantics.
-ROUTE = _record(
+ROUTE = record(
     ("lanes", I8, 64),
     ("enabled", I64),
     ("is_recorded", U8),  # the event's access has the lanes
@@ -114,7 +111,7 @@ ROUTE = _record(
 MOST_RESULTS = 64  # registers that one instruction writes
 
 # A row of A or a column of B, or of their indices or scales, and the elements of D that depend on it.
-LINE = _record(
+LINE = record(
     ("operand", I64),
     ("test", I64),  # ANY_BYTE, ANY_DWORD or EVERY_DWORD
     ("sources", I64, 16),  # its lanes in each of the operand's registers
@@ -122,23 +119,23 @@ LINE = _record(
 )
 
 # A transposing load. Element `e` of a lane is element `lane % elements` of what `sources[e, lane]` loaded.
-TRANSPOSE = _record(("bits", I64), ("elements", I64), ("sources", I8, (16, 64)))
+TRANSPOSE = record(("bits", I64), ("elements", I64), ("sources", I8, (16, 64)))
 
 # Two instructions that may be too close together. The second is the one that lists the pair.
-HAZARD_PAIR = _record(
+HAZARD_PAIR = record(
     ("first", I32),
     ("needed", I32),  # wait states between them
     ("counts_valus", I32),  # `needed` is in VALU instructions instead
 )
 
-STREAM = _record(
+STREAM = record(
     ("ordered", I64),  # if not, only a wait for 0 proves anything
     ("capacity", I64),  # the highest count of its counter
     ("copies_to_lds", I64),  # it has copies between memory and LDS, which a wave's LDS accesses may pass
 )
 
 # A register of a wave.
-REGISTER = _record(
+REGISTER = record(
     ("unwritten", I64),  # the lanes whose value comes from nothing that was written
     ("suspect", I64),  # those, and the lanes in which only some of the bytes do
     ("compared", I64),  # of an unwritten lane mask: the lanes whose bits came from unwritten values
@@ -155,7 +152,7 @@ REGISTER = _record(
     ("halves", U8),  # that the load will write
 )
 
-WAVE = _record(
+WAVE = record(
     ("index", I64),  # in its workgroup
     ("signals", I64),  # how often it has signalled the workgroup's barrier
     ("barrier", I64),  # the instruction that last did, or -1
@@ -181,7 +178,7 @@ WAVE = _record(
     ("recent", I64, (RECENT, 3)),  # a ring of the `executed`: instruction, `wait_states` and `valus` after it
 )
 
-WORKGROUP = _record(
+WORKGROUP = record(
     ("signals", I64),  # the most of any of its waves
     ("first_waves", I64, 2),  # to arrive at its last two barriers
     ("first_barriers", I64, 2),  # the instructions that those were at
@@ -194,7 +191,7 @@ WORKGROUP = _record(
 INSTRUCTION_SHIFT, KEY_SHIFT, KEY_MASK, NUMBER_MASK = 41, 32, MOST_WAVES * STREAMS - 1, 0x7FFFFFFF
 
 # The shadow of some bytes of LDS.
-CELL = _record(
+CELL = record(
     ("write", I64),  # the epoch of the last write
     ("read", I64),  # that of the last read since
     ("other_read", I64),  # that of the last read by another wave than `read`'s
@@ -203,7 +200,7 @@ CELL = _record(
 WIDEST_CELL = 16  # bytes
 
 # One kind of finding at one instruction. From `workgroup` on, it describes the lowest wave's first case.
-SITE = _record(
+SITE = record(
     ("count", I64),  # of the executions that had it
     ("kind", I64),
     ("last_event", I64),  # that was counted
@@ -226,7 +223,7 @@ SITE = _record(
 )
 
 # Where the checks are, in one thread.
-CONTEXT = _record(
+CONTEXT = record(
     ("event", I64),  # how many have been checked
     ("instruction", I64),
     ("workgroup", I64),

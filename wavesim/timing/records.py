@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wavesim.base.dtypes import record
+
 I8, I32, I64, F64 = np.int8, np.int32, np.int64, np.float64
 
 NEVER = 1 << 53
@@ -58,11 +60,7 @@ DESTINATION_FIELD, NO_FIELD = 3, 4  # of s_set_vgpr_msb, after those of the thre
 SCOREBOARD = FIRST_VGPR + 1024 + 32
 
 
-def _record(*fields: tuple) -> np.dtype:
-    return np.dtype(list(fields), align=True)
-
-
-OP = _record(
+OP = record(
     ("action", I8),
     ("port", I8),
     ("pipe", I8),
@@ -103,7 +101,7 @@ OP = _record(
     ("write_count", I8, 6),
 )
 
-STATISTICS = _record(
+STATISTICS = record(
     ("cycles", I64, CAUSES),
     ("issued", I64),
     ("in_one_tag_bank", I64),  # how often a load's many lines all were
@@ -112,7 +110,7 @@ STATISTICS = _record(
 )
 
 # What an instruction did with its lanes. All but the first are of vector memory instructions.
-USE = _record(
+USE = record(
     ("active_lanes", I64),
     ("lanes", I64),  # that reached memory
     ("bytes", I64),
@@ -127,7 +125,7 @@ USE = _record(
 )
 USE_SUMS = ("active_lanes", "lanes", "bytes", "lines", "rivals")
 
-WAVE = _record(
+WAVE = record(
     ("state", I32),
     ("simd", I32),
     ("position", I32),  # in its SIMD, by age
@@ -160,7 +158,7 @@ WAVE = _record(
     ("scoreboard", I64, SCOREBOARD),  # 2 * the cycle of the result, plus 1 if the VALU makes it
 )
 
-SIMD = _record(
+SIMD = record(
     ("next", I64),  # 256 * the cycle of its next issue, plus that wave's rank
     ("last_shared", I64),  # when it last used a port that SIMDs share
     ("last_valu", I64),
@@ -175,7 +173,7 @@ SIMD = _record(
     ("ring", I64, MAX_SIMD_WAVES),
 )
 
-GROUP = _record(
+GROUP = record(
     ("live", I64),
     ("openings", I64),
     ("last_signal", I64),
@@ -185,9 +183,9 @@ GROUP = _record(
     ("weight", F64),  # the lines of the whole GPU that one of its lines stands for
 )
 
-LDS_PORT = _record(("free", I64), ("queued", I64), ("queue", I64, QUEUE))
+LDS_PORT = record(("free", I64), ("queued", I64), ("queue", I64, QUEUE))
 
-MEMORY_PATH = _record(
+MEMORY_PATH = record(
     ("free", I64),
     ("returned", I64),
     ("queued", I64),
@@ -198,9 +196,9 @@ MEMORY_PATH = _record(
 )
 
 # A line of code in an instruction cache. A last one holds the cache's count of fills.
-CODE_LINE = _record(("fill", I64), ("arrival", I64))  # fills are numbered from 1
+CODE_LINE = record(("fill", I64), ("arrival", I64))  # fills are numbered from 1
 
-LEVEL = _record(
+LEVEL = record(
     ("latency", I64),
     ("loaded_latency", I64),
     ("turnaround_latency", I64),
@@ -226,7 +224,7 @@ LEVEL = _record(
 )
 
 # An allocation of the launch.
-BUFFER = _record(
+BUFFER = record(
     ("first_line", I64),
     ("end_line", I64),
     ("warm_first", I64),  # the lines that earlier launches may have left in the caches
@@ -238,7 +236,7 @@ BUFFER = _record(
 )
 
 # Timed units take turns, each running to the end of an epoch, and on until it needs what they share.
-CLOCK = _record(
+CLOCK = record(
     ("epoch", I64),  # cycles
     ("horizon", I64),  # the end of this one
     ("first_unit", I64),  # which has the first turn in it
@@ -247,7 +245,7 @@ CLOCK = _record(
     ("pause", I64),  # the end of an epoch, at which Python wants a look
 )
 
-UNIT = _record(
+UNIT = record(
     # Fixed for a launch.
     ("slot_mask", I64),
     ("wave_size", I64),
@@ -307,9 +305,9 @@ UNIT = _record(
 )
 
 # How long a memory instruction took to be accepted and to return, in a recording.
-DURATIONS = _record(("accept", I32), ("latency", I32))
+DURATIONS = record(("accept", I32), ("latency", I32))
 
-TIMELINE = _record(
+TIMELINE = record(
     ("wave", I32),  # index into Timeline.waves
     ("instruction", I32),
     ("start", I64),  # start to ready is put down to `cause`

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wavesim.base.dtypes import record
 from wavesim.semantics.core.observations import Scope
 
 I32, I64 = np.int32, np.int64
@@ -78,11 +79,7 @@ WORKGROUP_BARRIER, OTHER_BARRIER, CLUSTER_BARRIER = 0, 2, 3
 MEETINGS_PER_SLOT = 3
 
 
-def _record(*fields: tuple) -> np.dtype:
-    return np.dtype(list(fields), align=True)
-
-
-OP = _record(
+OP = record(
     ("flags", I32),
     ("guards", I32),  # the atomic that a load's value may decide to skip, or -1
     ("scope", np.int8),  # that its bits ask for
@@ -94,7 +91,7 @@ OP = _record(
     ("idle", I32),  # instructions from it on that have no flags and do not branch
 )
 
-REGION = _record(
+REGION = record(
     ("start", I64),  # canonical
     ("end", I64),
     ("host", I64),
@@ -106,7 +103,7 @@ REGION = _record(
 )
 
 # One access to some bytes. The entries of a byte form a list, newest first, whose tail other bytes share.
-ENTRY = _record(
+ENTRY = record(
     ("older", I32),  # 0 ends the list
     ("wave", I32),
     ("time", I32),
@@ -123,8 +120,8 @@ MARKED = 8
 # What a wave knows, or a barrier hands on: clocks. The others are `known` as of the last invalidation.
 # `emptied` is `farther` without the invalidations in flight, where those have to be waited for.
 _VIEW = [("known", I32), ("nearest", I32), ("farther", I32), ("emptied", I32), ("scalar", I32)]
-MEETING = _record(*_VIEW, ("workgroup", I64))
-WAVE = _record(
+MEETING = record(*_VIEW, ("workgroup", I64))
+WAVE = record(
     *_VIEW,
     ("settled", I32),  # `known` without what the acquiring loads in flight will bring
     ("flushed", I32),  # `known` when the write-back in flight was issued
@@ -148,10 +145,10 @@ WAVE = _record(
 )
 
 # One problem at one instruction: the case with the lowest address, then the lowest of the other fields.
-SITE = _record(("address", I64), ("other", I64), ("wave", I64), ("other_wave", I64))
+SITE = record(("address", I64), ("other", I64), ("wave", I64), ("other_wave", I64))
 
 # A flag that a workgroup raised, and later raised again.
-STAGE = _record(
+STAGE = record(
     ("address", I64),
     ("early", I32),  # entries; 0 if the place is free
     ("last", I32),
@@ -159,7 +156,7 @@ STAGE = _record(
 )
 STAGES_PER_WORKGROUP = 4
 
-POOL = _record(("used", I64), ("free", I64), ("is_short", I64))  # `free` heads a list; item 0 means none
+POOL = record(("used", I64), ("free", I64), ("is_short", I64))  # `free` heads a list; item 0 means none
 ENTRIES, CLOCKS, CELLS = range(3)
 
 PAGE_SHIFT = 10
@@ -167,7 +164,7 @@ PAGE_BYTES = 1 << PAGE_SHIFT
 LONGEST_HISTORY = 128
 MEMO_PLACES, QUIET_BITS = 256, 15
 
-CONTEXT = _record(
+CONTEXT = record(
     # The memory model; see model.py.
     ("keeps_order", I64),
     ("splits_workgroup", I64),
