@@ -132,12 +132,12 @@ _UNARY: dict[str, Callable[[int], int]] = {
     "~": operator.invert,
     "!": lambda a: int(not a),
 }
-# The compiler writes these when a kernel's resources depend on the functions that it calls.
 _OF_TARGET: dict[str, Callable[..., int]] = {
     "totalnumvgprs": _total_vgprs,
     "extrasgprs": Target.reserved_sgprs,
     "instprefsize": _prefetched_lines,
 }
+# The compiler writes these when a kernel's resources depend on the functions that it calls.
 _FUNCTIONS: dict[str, Callable[..., int]] = {
     "max": _variadic(max),
     "min": _variadic(min),
