@@ -8,6 +8,7 @@ a run can be resumed; rows of other sources in it, with `family`, `measured` and
 
 from __future__ import annotations
 
+import argparse
 import dataclasses
 import importlib.util
 import json
@@ -25,6 +26,7 @@ from wavesim.arch import Arch, load_arch
 from wavesim.timing.power import sustained_share
 
 ROOT = Path(__file__).parent.parent
+LAUNCHER = "launch-times/aiter_launches.py"
 SEED = 2026
 MOE = "fmoe_blockscale"
 SAMPLE = {"f4gemm": 110, "bf16_256x256": 45, "bf16_skinny": 35, "i8gemm": 10, MOE: 24}
@@ -35,7 +37,7 @@ Row = dict[str, Any]
 
 
 def _launcher(folder: Path) -> Any:
-    spec = importlib.util.spec_from_file_location("aiter_launches", folder / "launch-times/aiter_launches.py")
+    spec = importlib.util.spec_from_file_location("aiter_launches", folder / LAUNCHER)
     assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
@@ -141,11 +143,17 @@ def plot(rows: Sequence[Row]) -> Figure:
     return figure
 
 
-def main(folder: str, results: str) -> None:
-    with open(results, "a+", encoding="utf-8") as file:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path, metavar="HARDWARE_DATA")
+    parser.add_argument("results", type=Path, metavar="RESULTS.jsonl")
+    options = parser.parse_args()
+    if not (options.folder / LAUNCHER).is_file():
+        parser.error(f"{options.folder} has no {LAUNCHER}")
+    with open(options.results, "a+", encoding="utf-8") as file:
         file.seek(0)
         rows = [json.loads(line) for line in file]
-        for row in predictions(_launcher(Path(folder)), {row.get("id") for row in rows}):
+        for row in predictions(_launcher(options.folder), {row.get("id") for row in rows}):
             rows.append(row)
             print(json.dumps(row), file=file, flush=True)
     print(*table(rows), sep="\n")
@@ -153,4 +161,4 @@ def main(folder: str, results: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
