@@ -6,29 +6,22 @@ python benchmarks/advice.py [NAME ...]
 from __future__ import annotations
 
 import sys
-import time
 import warnings
-from collections.abc import Callable
 
 import torch
 from everyday_kernels import WORK
+from figures import processor_seconds
 
 import wavesim
 
 MOST = 10
 
 
-def seconds(action: Callable[[], object]) -> float:
-    start = time.process_time()
-    action()
-    return time.process_time() - start
-
-
 def ratio(name: str) -> float:
     work = WORK[name](1)
     with wavesim.simulate("mi300x", threads=1) as session:
-        default = min(seconds(work.launch) for _ in range(3))
-    advised = min(seconds(lambda: session.results[0].advise(seconds=0)) for _ in range(2))
+        default = processor_seconds(work.launch, repeat=3)
+    advised = processor_seconds(lambda: session.results[0].advise(seconds=0), repeat=2)
     print(f"{name:10}{default:6.2f} s, advice without recompiling {advised / default:.1f}x", flush=True)
     return advised / default
 

@@ -13,13 +13,12 @@ import argparse
 import ctypes
 import gc
 import sys
-import time
-import timeit
 import warnings
 from pathlib import Path
 
 import torch
 from everyday_kernels import WORK, Work
+from figures import processor_seconds
 
 import wavesim
 
@@ -30,7 +29,7 @@ _PR_SET_THP_DISABLE = 41
 def seconds(work: Work, gpu: str, checks: bool) -> float:
     with wavesim.simulate(gpu, threads=1, timing=False, checks=checks) as session:
         # A session's first launch also copies its inputs, which would hide what the checks take.
-        taken = min(timeit.repeat(work.launch, timer=time.process_time, number=1, repeat=2))
+        taken = processor_seconds(work.launch, repeat=2)
     work.check()
     assert not [each for each in session.results[-1].findings if each.severity == "error"]
     return taken

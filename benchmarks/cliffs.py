@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import tempfile
-import time
-import timeit
 from collections.abc import Iterator
 from pathlib import Path
 
-from figures import TARGET, Figure
+from figures import TARGET, Figure, processor_seconds
 
 import wavesim
 
@@ -66,9 +64,7 @@ def _nanoseconds(body: str) -> float:
     def launch() -> wavesim.Result:
         return kernel.run(32, 256, timing=False, checks=False, threads=1)
 
-    return (
-        1e9 * min(timeit.repeat(launch, timer=time.process_time, number=1, repeat=3)) / launch().instructions
-    )
+    return 1e9 * processor_seconds(launch, repeat=3) / launch().instructions
 
 
 def slow_instructions() -> Iterator[Figure]:
@@ -80,5 +76,5 @@ def slow_instructions() -> Iterator[Figure]:
 def distinct_literals() -> Iterator[Figure]:
     _load("s_nop 0").run(1, 64)
     code = "\n".join(f"v_add_f32 v{1 + each % 3}, {100.5 + each}, v0" for each in range(LITERALS))
-    seconds = timeit.timeit(lambda: _load(code).run(1, 64), timer=time.process_time, number=1)
+    seconds = processor_seconds(lambda: _load(code).run(1, 64))
     yield Figure(f"{LITERALS:,} distinct literals", f"{seconds:.1f} s", "at most 5 s", seconds <= 5)

@@ -7,11 +7,14 @@ import functools
 import math
 import statistics
 import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import compiler_kernels
 import compiler_rivals
 import numpy as np
 import torch
+from torch import Tensor
 from triton.runtime.errors import OutOfResources
 
 import wavesim
@@ -23,11 +26,13 @@ TIMED = {"sample_only": True, "checks": False, "caches": "cold"}
 MOST_EACH, MOST_AGAINST_AITER = 1.05, 1.15
 
 
-def problem(name, arch, small=False):
+def problem(
+    name: str, arch: str, small: bool = False
+) -> tuple[Sequence[Tensor], Callable[[], tuple[Tensor, Tensor]]]:
     """The arguments, and a function that gives the output and what it should be."""
     n = 512 if small else 4096
 
-    def tensor(*shape):
+    def tensor(*shape: int) -> Tensor:
         return (torch.randn if small else torch.zeros)(shape, dtype=torch.bfloat16)
 
     if name in ("attention", "decode"):
@@ -51,7 +56,7 @@ def problem(name, arch, small=False):
     return (x, weight, out, scales), lambda: (out.float() * scales, normalised(x.float()) * weight)
 
 
-def best_of_triton(name, arch):
+def best_of_triton(name: str, arch: str) -> tuple[float, tuple]:
     """Microseconds, and the settings."""
     launcher, (arguments, _), times = getattr(compiler_rivals, name), problem(name, arch), []
     for settings in compiler_rivals.SETTINGS[launcher]:
@@ -64,15 +69,15 @@ def best_of_triton(name, arch):
     return min(times)
 
 
-def tuned(name, arch, arguments):
+def tuned(name: str, arch: str, arguments: Sequence[Tensor]) -> wc.Tuned:
     plan = getattr(compiler_kernels, name)
     return wc.tune(functools.partial(plan, load_arch(arch), *arguments), compiler_kernels.SETTINGS[plan])
 
 
-def check(name, arch, our_settings, their_settings):
+def check(name: str, arch: str, our_settings: Mapping[str, Any], their_settings: tuple) -> None:
     """Both winners run whole at a small size, with the checks on, against torch."""
 
-    def ours(*arguments):
+    def ours(*arguments: Tensor) -> None:
         for kernel, grid in getattr(compiler_kernels, name)(load_arch(arch), *arguments, **our_settings):
             findings = kernel.launch(grid).findings
             assert not [each for each in findings if each.severity == "error"], findings
@@ -86,7 +91,7 @@ def check(name, arch, our_settings, their_settings):
         torch.testing.assert_close(got, expected, rtol=tolerance, atol=0.005 * float(expected.abs().max()))
 
 
-def against_aiter(code_object, n=8192):
+def against_aiter(code_object: str, n: int = 8192) -> float:
     """Our time over that of aiter's bf16gemm_bf16_tn_256x256."""
     kernel, (a, b, c) = wavesim.load(code_object, arch="gfx950"), np.zeros((3, n, n), np.uint16)
     slots = [c, None, a, b, np.float32(1), np.float32(0), *[2 * n, 0] * 4, n, n, n, 1, 1, None, 0, None]
@@ -100,7 +105,7 @@ def against_aiter(code_object, n=8192):
     return ours.microseconds / theirs
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arch", nargs="*", default=["gfx942", "gfx950", "gfx1201"])
     parser.add_argument("--only", nargs="*", choices=KERNELS, default=KERNELS)

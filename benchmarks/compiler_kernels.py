@@ -3,26 +3,33 @@
 import contextlib
 import functools
 import math
+from collections.abc import Callable
+from typing import Any
 
 import torch
+from torch import Tensor
 
 import wavesim.compiler as wc
+from wavesim.arch import Arch
 from wavesim.compiler import async_copy
 
+# A kernel and its grid.
+Launch = tuple[wc.CompiledKernel, int | tuple[int, ...]]
 
-def in_rows(columns, rows_each=1, adjacent=8):
+
+def in_rows(columns: int, rows_each: int = 1, adjacent: int = 8) -> wc.BlockedLayout:
     """Each thread has adjacent elements in each of its rows, and a row's threads follow one another."""
     across = min(columns // adjacent, wc.block_dim.x)
     return wc.BlockedLayout((rows_each, adjacent), (wc.block_dim.x // across, across), (1, 1), (1, 0))
 
 
-def row_of(tensor, row, width, other=0):
+def row_of(tensor: wc.Tensor, row: Any, width: int, other: float = 0) -> tuple[wc.Tensor, wc.Tensor]:
     tile, layout = wc.local_tile(tensor, (1, width), (row, 0)), in_rows(width)
     inside = tile.partition(layout).coordinates()[1] < tensor.shape[1]
     return tile.load(layout, inside, other).to(wc.Float32), inside
 
 
-def by_rows(kernel, arch, waves, x, *others):
+def by_rows(kernel: Callable[..., Any], arch: Arch, waves: int, x: Tensor, *others: object) -> list[Launch]:
     call = kernel(wc.dynamic(x, (1, 16)), *others, 1 << (x.shape[1] - 1).bit_length())
     return [(call.compile(block=waves * arch.wave_sizes[0], arch=arch), len(x))]
 
@@ -38,7 +45,7 @@ def rmsnorm_kernel(x, weight, out, scales, width: wc.Constexpr):
     wc.local_tile(scales, (1, 1), (row, 0)).store(scale, wc.thread_idx.x == 0)
 
 
-def rmsnorm(arch, x, weight, out, scales, waves):
+def rmsnorm(arch: Arch, x: Tensor, weight: Tensor, out: Tensor, scales: Tensor, waves: int) -> list[Launch]:
     return by_rows(rmsnorm_kernel, arch, waves, x, *(wc.dynamic(t, (1, 16)) for t in (weight, out)), scales)
 
 
@@ -50,7 +57,7 @@ def softmax_kernel(x, out, width: wc.Constexpr):
     wc.local_tile(out, (1, width), (wc.block_idx.x, 0)).store(weights.to(out.dtype), inside)
 
 
-def softmax(arch, x, out, waves):
+def softmax(arch: Arch, x: Tensor, out: Tensor, waves: int) -> list[Launch]:
     return by_rows(softmax_kernel, arch, waves, x, wc.dynamic(out, (1, 16)))
 
 
@@ -65,7 +72,7 @@ def transpose_kernel(x, out, tile: wc.Constexpr):
     target.store(shared.load(written), target.partition(written).in_bounds())
 
 
-def transpose(arch, x, out, tile, threads):
+def transpose(arch: Arch, x: Tensor, out: Tensor, tile: int, threads: int) -> list[Launch]:
     call = transpose_kernel(wc.dynamic(x, 16), wc.dynamic(out, 16), tile)
     return [(call.compile(block=threads, arch=arch), (-(-x.shape[1] // tile), -(-len(x) // tile)))]
 
@@ -166,11 +173,13 @@ def gemm_kernel(a, b, c, mma, tile: wc.Constexpr, columns, is_direct):
     wc.buffer_store(acc.to(c.dtype), wc.composition(wc.local_tile(c, (m, n), (i, j)), [m, columns]))
 
 
-def matrix_atom(arch, extent):
+def matrix_atom(arch: Arch, extent: int) -> Any:
     return wc.make_mma_atom(wc.MMA(extent, extent, None, wc.BFloat16), transposed=True, arch=arch)
 
 
-def gemm(arch, a, b, c, tile, waves):
+def gemm(
+    arch: Arch, a: Tensor, b: Tensor, c: Tensor, tile: tuple[int, int, int], waves: tuple[int, int]
+) -> list[Launch]:
     mma = wc.make_tiled_mma(matrix_atom(arch, 16), waves, k_width=8)
     # An MFMA gives a lane runs of 4 columns. With B's rows in this order they are 8, for wide stores.
     span = 32 * waves[1]
@@ -257,7 +266,18 @@ def attention_kernel(q, k, v, out, logs, scoring, weighing, keys: wc.Constexpr, 
         wc.local_tile(logs[head, split, :, :], (height, 1), (block, 0)).store(peak + wc.log2(total))
 
 
-def attend(arch, q, k, v, out, logs, extent, waves, keys, stages):
+def attend(
+    arch: Arch,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    out: Tensor,
+    logs: Tensor | None,
+    extent: int,
+    waves: int,
+    keys: int,
+    stages: int,
+) -> Launch:
     atom, lanes = matrix_atom(arch, extent), arch.wave_sizes[0]
     # A lane's scores are to be 8 adjacent keys, as the next product takes them. An MFMA gives runs of 4.
     order = wc.make_layout((4, 64 // extent, 2, extent // 16), (1, 8, 4, 16)) if lanes == 64 else None
@@ -268,7 +288,9 @@ def attend(arch, q, k, v, out, logs, extent, waves, keys, stages):
     return call.compile(block=scoring.threads, arch=arch, waves_per_simd=2 if lanes == 64 else None), grid
 
 
-def attention(arch, q, k, v, out, waves, keys, stages):
+def attention(
+    arch: Arch, q: Tensor, k: Tensor, v: Tensor, out: Tensor, waves: int, keys: int, stages: int
+) -> list[Launch]:
     return [attend(arch, q, k, v, out[:, None], None, arch.wave_sizes[0] // 2, waves, keys, stages)]
 
 
@@ -281,7 +303,7 @@ def merge_kernel(parts, logs, out):
     out[head, query, d] = sum(values[each] * weights[each] for each in splits) / sum(weights)
 
 
-def decode(arch, q, k, v, out, splits, keys):
+def decode(arch: Arch, q: Tensor, k: Tensor, v: Tensor, out: Tensor, splits: int, keys: int) -> list[Launch]:
     heads, queries, depth = q.shape
     parts, logs = torch.zeros(heads, splits, queries, depth), torch.zeros(heads, splits, queries, 1)
     merge = merge_kernel(parts, logs, out).compile(block=depth, arch=arch)

@@ -5,6 +5,7 @@ import math
 import torch
 import triton
 import triton.language as tl
+from torch import Tensor
 
 
 @triton.jit
@@ -18,7 +19,7 @@ def _rmsnorm(x, weight, out, scales, n, BLOCK: tl.constexpr):
     tl.store(scales + row, scale)
 
 
-def rmsnorm(x, weight, out, scales, waves):
+def rmsnorm(x: Tensor, weight: Tensor, out: Tensor, scales: Tensor, waves: int) -> None:
     _rmsnorm[(len(x),)](
         x, weight, out, scales, x.shape[1], triton.next_power_of_2(x.shape[1]), num_warps=waves
     )
@@ -32,7 +33,7 @@ def _softmax(x, out, n, BLOCK: tl.constexpr):
     tl.store(out + row * n + column, (weights * (1 / tl.sum(weights))).to(tl.bfloat16), column < n)
 
 
-def softmax(x, out, waves):
+def softmax(x: Tensor, out: Tensor, waves: int) -> None:
     _softmax[(len(x),)](x, out, x.shape[1], triton.next_power_of_2(x.shape[1]), num_warps=waves)
 
 
@@ -44,7 +45,7 @@ def _transpose(x, out, m, n, TILE: tl.constexpr):
     tl.store(out + j * m + i, tl.load(x + i * n + j, inside), inside)
 
 
-def transpose(x, out, tile, waves):
+def transpose(x: Tensor, out: Tensor, tile: int, waves: int) -> None:
     m, n = x.shape
     _transpose[triton.cdiv(n, tile), triton.cdiv(m, tile)](x, out, m, n, tile, num_warps=waves)
 
@@ -63,7 +64,7 @@ def _gemm(a, b, c, N: tl.constexpr, K: tl.constexpr, TM: tl.constexpr, TN: tl.co
     tl.store(c + i[:, None] * N + j[None, :], acc.to(tl.bfloat16))
 
 
-def gemm(a, b, c, tile, waves, stages):
+def gemm(a: Tensor, b: Tensor, c: Tensor, tile: tuple[int, ...], waves: int, stages: int) -> None:
     grid = len(a) // tile[0], len(b) // tile[1]
     _gemm[grid](a, b, c, *b.shape, *tile, num_warps=waves, num_stages=stages, matrix_instr_nonkdim=16)
 
@@ -95,7 +96,17 @@ def _attention(
         tl.store(logs + row, peak + tl.log2(total))
 
 
-def attention(q, k, v, out, tile, waves, stages, splits=1, logs=None):
+def attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    out: Tensor,
+    tile: tuple[int, ...],
+    waves: int,
+    stages: int,
+    splits: int = 1,
+    logs: Tensor | None = None,
+) -> None:
     heads, queries, depth = q.shape
     sizes = queries, k.shape[1], depth, math.log2(math.e) / math.sqrt(depth), splits, *tile
     options = {"num_warps": waves, "num_stages": stages, "waves_per_eu": 2}
@@ -112,7 +123,7 @@ def _merge(parts, logs, out, QUERIES: tl.constexpr, DEPTH: tl.constexpr, SPLITS:
     tl.store(out + (head * QUERIES + query) * DEPTH + d, (total * (1 / tl.sum(weights))).to(tl.bfloat16))
 
 
-def decode(q, k, v, out, splits, keys, waves):
+def decode(q: Tensor, k: Tensor, v: Tensor, out: Tensor, splits: int, keys: int, waves: int) -> None:
     heads, queries, depth = q.shape
     parts, logs = torch.zeros(heads, splits, queries, depth), torch.zeros(heads, splits, queries)
     attention(q, k, v, parts, (queries, keys), waves, 2, splits, logs)

@@ -12,10 +12,7 @@ import argparse
 import os
 import statistics
 import sys
-import time
-import timeit
 import warnings
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from unittest import mock
@@ -23,6 +20,7 @@ from unittest import mock
 import threadpoolctl
 import torch
 from everyday_kernels import WORK
+from figures import processor_seconds
 
 import wavesim
 
@@ -30,13 +28,9 @@ MODES = {"results only": {"timing": False, "checks": False}, "defaults": {}}
 GOALS = 5, 12
 
 
-def _seconds(call: Callable[[], object], repeat: int = 3) -> float:
-    return min(timeit.repeat(call, timer=time.process_time, number=1, repeat=repeat))
-
-
 def _interpreted(name: str) -> float:
     with threadpoolctl.threadpool_limits(1):
-        return _seconds(WORK[name](1).launch, repeat=1)
+        return processor_seconds(WORK[name](1).launch)
 
 
 def ratios_of(name: str, gpu: str, with_interpreter: bool) -> list[float]:
@@ -44,9 +38,9 @@ def ratios_of(name: str, gpu: str, with_interpreter: bool) -> list[float]:
     for options in MODES.values():
         with wavesim.simulate(gpu, threads=1, **options):
             work.tensors[-1].zero_()
-            times.append(_seconds(work.launch))
+            times.append(processor_seconds(work.launch, repeat=3))
         work.check()
-    baseline = _seconds(work.by_torch)
+    baseline = processor_seconds(work.by_torch, repeat=3)
     if with_interpreter:  # Triton reads the variable on import
         with (
             mock.patch.dict(os.environ, TRITON_INTERPRET="1"),

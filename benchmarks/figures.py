@@ -1,4 +1,4 @@
-"""What the parts of the speed benchmark share."""
+"""What the benchmarks share."""
 
 from __future__ import annotations
 
@@ -21,8 +21,13 @@ class Figure(NamedTuple):
     met: bool = True
 
 
+def processor_seconds(action: Callable[[], object], repeat: int = 1) -> float:
+    """The least processor time that one of `repeat` calls takes."""
+    return min(timeit.repeat(action, timer=time.process_time, number=1, repeat=repeat))
+
+
 def best_in_turns(*actions: Callable[[], Any]) -> list[float]:
-    """The shortest of five times for each. They take turns, so that a slow spell of the host hits all."""
+    """The shortest of five times for each. They take turns, so that a change in the host's load hits all."""
     rounds = [[timeit.timeit(action, number=1) for action in actions] for _ in range(5)]
     return [min(times) for times in zip(*rounds, strict=True)]
 

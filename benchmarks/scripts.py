@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import time
-import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
-from figures import TARGET, Figure
+from figures import TARGET, Figure, processor_seconds
 
 import wavesim
 from wavesim.api.result import run_launch
@@ -15,10 +13,6 @@ from wavesim.runtime.launch import Launch
 from wavesim.timing.residency import Residency
 
 SIZE, TURNS = 1024, 500
-
-
-def _seconds(action: Callable[[], object]) -> float:
-    return timeit.timeit(action, timer=time.process_time, number=1)
 
 
 def torch_launch() -> Iterator[Figure]:
@@ -43,7 +37,9 @@ def torch_launch() -> Iterator[Figure]:
         as_a_script()
         kernel, arrays = session.results[0].kernel, [np.ones(SIZE, np.float32) for _ in range(3)]
         caches = Residency(kernel.arch)
-        script, bare = np.median([(_seconds(as_a_script), _seconds(alone)) for _ in range(TURNS)], axis=0)
+        script, bare = np.median(
+            [(processor_seconds(as_a_script), processor_seconds(alone)) for _ in range(TURNS)], axis=0
+        )
     added = script - bare
     value = f"{added * 1e3:.2f} ms, {script / bare:.2f} times a bare launch"
     yield Figure("added to a launch by torch and Triton", value, "at most 1 ms", added <= 0.001)
