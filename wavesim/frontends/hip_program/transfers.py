@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -147,14 +148,23 @@ def _block_when_run(runtime: Runtime, box: Box, work: Work, verb: str) -> Block 
         raise Refused(Error.IllegalAddress) from None
 
 
+class Waiter(enum.Enum):
+    """What a call keeps waiting until its transfer is done."""
+
+    NOBODY = enum.auto()  # an asynchronous call
+    HOST = enum.auto()
+    HOST_UNLESS_CAPTURED = enum.auto()  # a synchronous call that names its stream
+    TARGET = enum.auto()  # the null stream of the GPU that is written, in place of the host
+
+
 class Transfer(NamedTuple):
     action: Action
     must_wait: bool  # even if the call is asynchronous, since the memory is pageable
     may_return_early: bool  # even if the call is synchronous, since the host cannot tell
     devices: Sequence[int] = ()  # whose memory a copy reads or writes, in that order
 
-    def submit(self, thread: Thread, queue: Queue, is_async: bool) -> None:
-        if not is_async and thread.call != "hipMemcpyWithStream":
+    def submit(self, thread: Thread, queue: Queue, waiter: Waiter) -> None:
+        if waiter in (Waiter.HOST, Waiter.TARGET):
             thread.refuse_during_any_capture(Error.StreamCaptureImplicit)
         queues, marker = thread.runtime.queues, Action(thread.call, thread.site)
         is_elsewhere = len(set(self.devices)) == 1 and queue.device not in self.devices
@@ -164,14 +174,11 @@ class Transfer(NamedTuple):
             queues.submit(queue, marker, filter(None, [work]))
         else:
             work = thread.submit(queue, self.action)
-        if (
-            work
-            and thread.call in ("hipMemcpyPeer", "hipMemcpy3DPeer")
-            and self.devices
-            and not self.must_wait
-        ):
-            queues.submit(queues.nulls[self.devices[-1]], marker, [work])  # in place of the host
-        elif work and (self.must_wait or not (is_async or self.may_return_early)):
+        if not work:
+            return
+        if waiter is Waiter.TARGET and self.devices and not self.must_wait:
+            queues.submit(queues.nulls[self.devices[-1]], marker, [work])
+        elif self.must_wait or not (waiter is Waiter.NOBODY or self.may_return_early):
             thread.runtime.wait_for([work])
 
 

@@ -14,6 +14,7 @@ from wavesim.frontends.hip_program.calling import (
     Pointer,
     Size,
     UInt,
+    call,
     call_with_stream,
 )
 from wavesim.frontends.hip_program.calls.arrays import Array, array_of
@@ -28,6 +29,7 @@ from wavesim.frontends.hip_program.transfers import (
     HOST_TO_DEVICE,
     HOST_TO_HOST,
     Box,
+    Waiter,
     check_direction,
 )
 
@@ -36,21 +38,29 @@ _HOST_TYPE, _ARRAY_TYPE = 1, 10  # hipMemoryType; before ROCm 6 they are 0 and 2
 _MOST_PITCH = (1 << 31) - 1
 
 
-def _submit(thread: Thread, copy: Copy, queue: Queue, is_async: bool) -> None:
+def _submit(thread: Thread, copy: Copy, queue: Queue, is_async: bool, waiter: Waiter = Waiter.HOST) -> None:
+    """`waiter` is that of the synchronous call."""
     target, source, kind = copy
     if source.size:
-        is_captured, is_waited_for = queue in thread.runtime.captures, thread.call == "hipMemcpyWithStream"
-        may_stage = is_async and not (is_captured or is_waited_for)
+        may_stage = is_async and queue not in thread.runtime.captures
         transfer = transfers.copy(thread, target, source, kind, may_stage=may_stage)
-        transfer.submit(thread, queue, is_async and not is_waited_for)
+        transfer.submit(thread, queue, Waiter.NOBODY if is_async else waiter)
 
 
 _copying = functools.partial(call_with_stream, _submit)
+_copying_to_peer = functools.partial(call_with_stream, functools.partial(_submit, waiter=Waiter.TARGET))
 
 
-@_copying("hipMemcpy", "hipMemcpyAsync", "hipMemcpyWithStream")
+@_copying("hipMemcpy", "hipMemcpyAsync")
 def linear(thread: Thread, target: Pointer, source: Pointer, size: Size, kind: UInt) -> Copy:
     return Box(target, size), Box(source, size), kind
+
+
+@call
+def hipMemcpyWithStream(
+    thread: Thread, target: Pointer, source: Pointer, size: Size, kind: UInt, queue: Queue
+) -> None:
+    _submit(thread, linear(thread, target, source, size, kind), queue, False, Waiter.HOST_UNLESS_CAPTURED)
 
 
 @_copying("hipMemcpyHtoD", "hipMemcpyHtoDAsync")
@@ -60,7 +70,7 @@ def _with_device(thread: Thread, target: Pointer, source: Pointer, size: Size) -
     return linear(thread, target, source, size, DEVICE_TO_DEVICE)
 
 
-@_copying("hipMemcpyPeer", "hipMemcpyPeerAsync")
+@_copying_to_peer("hipMemcpyPeer", "hipMemcpyPeerAsync")
 def _peer(thread: Thread, target: Pointer, to: Ordinal, source: Pointer, of: Ordinal, size: Size) -> Copy:
     return linear(thread, target, source, size, DEVICE_TO_DEVICE)
 
@@ -219,7 +229,7 @@ def three_dimensional(thread: Thread, parameters: NotNull) -> Copy:
     return _in_three_dimensions(thread, thread.host.struct(parameters, structs.Copy3D))
 
 
-@_copying("hipMemcpy3DPeer", "hipMemcpy3DPeerAsync")
+@_copying_to_peer("hipMemcpy3DPeer", "hipMemcpy3DPeerAsync")
 def _peer_3d(thread: Thread, parameters: NotNull) -> Copy:
     given = thread.host.struct(parameters, structs.PeerCopy3D)
     thread.checked_device(given.source_device)

@@ -14,14 +14,14 @@ from wavesim.frontends.hip_program.calling import (
 from wavesim.frontends.hip_program.queues import Queue
 from wavesim.frontends.hip_program.runtime import Thread
 from wavesim.frontends.hip_program.structs import Extent, PitchedPtr
-from wavesim.frontends.hip_program.transfers import Box
+from wavesim.frontends.hip_program.transfers import Box, Waiter
 
 Fill = tuple[Box, int, int]  # the target, the value and its size
 
 
 def _submit(thread: Thread, fill: Fill, queue: Queue, is_async: bool) -> None:
     if fill[0].size:
-        transfers.memset(thread, *fill).submit(thread, queue, is_async)
+        transfers.memset(thread, *fill).submit(thread, queue, Waiter.NOBODY if is_async else Waiter.HOST)
 
 
 _filling = functools.partial(call_with_stream, _submit)
