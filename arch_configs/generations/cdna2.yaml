@@ -10,6 +10,7 @@ features:
   unified_agprs: true
   packed_thread_ids: true
   kernarg_preload: true
+  xnack: true
   matrix_flushes_denormals: true
 waves_per_simd: {value: 8, source: llvm}
 registers: {vgpr_file: 512, vgpr_granule: 8}

@@ -37,6 +37,11 @@ __global__ void wait_for(int rounds, int ticks) {
   while (rounds--)
     for (auto start = wall_clock64(); wall_clock64() - start < ticks;) __builtin_amdgcn_s_sleep(10);
 }
+__global__ void gather(int* out, const int* first, const int* second) { *out = *first + *second; }
+__global__ void shake_hands(int* flag) {
+  atomicAdd_system(flag, 1);
+  while (atomicCAS_system(flag, 2, 3) != 2) {}
+}
 __global__ void greet(int number) { printf("device %d of %s\n", number, "two"); }
 __global__ void insist(int number) { assert(number == 1); }
 __global__ void allocate(int** slots) {
@@ -142,11 +147,110 @@ CASE(host_memory) {
   CHECK(*pinned == 15 && *managed == 25 && own == Ints({1, 35, 3, 4}));
   OK(hipMemRangeGetAttribute(&read_mostly, 4, hipMemRangeAttributeReadMostly, managed, 4));
   CHECK(read_mostly == 1);
-  GIVES(hipErrorHostMemoryAlreadyRegistered, hipHostRegister(own.data(), 8, 0));
+  GIVES(hipErrorHostMemoryAlreadyRegistered, hipHostRegister(pinned, 4, 0));
+  OK(hipHostRegister(own.data(), 8, 0));
+  OK(hipHostRegister(&own[2], 8, 0));
   OK(hipHostUnregister(own.data()));
   GIVES(hipErrorHostMemoryNotRegistered, hipHostUnregister(own.data()));
+  add<<<1, 1>>>(&own[3], 5);
+  OK(hipHostUnregister(&own[2]));
+  CHECK(own[3] == 9);
   GIVES(hipErrorInvalidValue, hipMallocManaged(&managed, 0));
   OK(hipHostFree(pinned));
+}
+
+CASE(registered_behind_a_pointer) {
+  Ints own(4, 1);  // two registrations in one page
+  int** pointer;
+  OK(hipHostRegister(&own[0], 8, 0));
+  OK(hipHostRegister(&own[2], 8, 0));
+  OK(hipHostMalloc(&pointer, 8));
+  *pointer = &own[3];
+  add_through<<<1, 1>>>(pointer);
+  gather<<<1, 1>>>(&own[0], &own[1], &own[3]);
+  OK(hipDeviceSynchronize());
+  CHECK(own == Ints({3, 1, 1, 2}));
+}
+
+static void use_pageable_memory(bool is_expected) {
+  static const int constant = 100;
+  static int global = 20;
+  int on_stack = 0, has_access, place, *on_heap = new int[2]{3, 4}, **pointer;
+  OK(hipDeviceGetAttribute(&has_access, hipDeviceAttributePageableMemoryAccess, 0));
+  CHECK(has_access == is_expected);
+  gather<<<1, 1>>>(&on_stack, &constant, &global);
+  GIVES((is_expected ? hipSuccess : hipErrorIllegalAddress), hipDeviceSynchronize());
+  if (!is_expected) return;
+  hipDeviceProp_t properties;
+  OK(hipGetDeviceProperties(&properties, 0));
+  CHECK(on_stack == 120 && properties.pageableMemoryAccess && strstr(properties.gcnArchName, "xnack+"));
+  OK(hipMemPrefetchAsync(on_heap, 8, 0));
+  OK(hipMemRangeGetAttribute(&place, 4, hipMemRangeAttributeLastPrefetchLocation, on_heap, 8));
+  CHECK(place == 0);
+  OK(hipMemRangeGetAttribute(&place, 4, hipMemRangeAttributeLastPrefetchLocation, &on_stack, 4));
+  CHECK(place == hipInvalidDeviceId);
+  int* copy = on_device({0, 0});
+  OK(hipHostMalloc(&pointer, 8));
+  *pointer = on_heap + 1;
+  add_through<<<1, 1>>>(pointer);
+  OK(hipMemcpyAsync(copy, on_heap, 8, hipMemcpyHostToDevice));
+  CHECK(fetched(copy, 2) == Ints({3, 5}) && on_heap[1] == 5);
+}
+
+CASE(pageable_memory) {
+  setenv("HSA_XNACK", "1", 1);
+  use_pageable_memory(true);
+}
+
+CASE(pageable_memory_without_xnack) {
+  unsetenv("HSA_XNACK");
+  use_pageable_memory(false);
+}
+
+CASE(host_writes_beside_a_kernel) {
+  setenv("HSA_XNACK", "1", 1);
+  volatile int* values = new int[128]();
+  int rounds = 0;
+  for (int i = 0; i < 8; i++) set_every_other<<<1, 64>>>((int*)values);
+  std::atomic<bool> is_done = false;
+  std::thread counting([&] { while (!is_done) values[63] = values[63] + 1, rounds++; });
+  OK(hipDeviceSynchronize());
+  is_done = true;
+  counting.join();
+  CHECK(values[62] == 1 && values[63] == rounds && values[64] == 1);
+}
+
+CASE(misused_pageable_memory) {
+  setenv("HSA_XNACK", "1", 1);
+  int *values = new int[2](), *freed = on_device({1});
+  hipStream_t first = new_stream(), second = new_stream();
+  add<<<1, 1, 0, first>>>(values, 1);
+  add<<<1, 1, 0, second>>>(values + 1, 1);
+  add<<<1, 1, 0, second>>>(values, 1);  // stream-race
+  OK(hipMemcpyAsync(freed, values + 1, 4, hipMemcpyHostToDevice, first));  // stream-race
+  OK(hipFree(freed));
+  add<<<1, 1>>>(freed, 1);  // use-after-free
+  GIVES(hipErrorIllegalAddress, hipDeviceSynchronize());
+}
+
+CASE(kernel_waits_for_the_host) {
+  int* flag;
+  OK(hipMallocManaged(&flag, 4));
+  *flag = 0;
+  shake_hands<<<1, 1>>>(flag);
+  while (!*(volatile int*)flag) usleep(100);
+  usleep(100000);
+  *flag = 2;
+  OK(hipDeviceSynchronize());
+  CHECK(*flag == 3);
+}
+
+CASE(kernel_waits_in_vain) {
+  int* flag;
+  OK(hipHostMalloc(&flag, 4));
+  *flag = 0;
+  shake_hands<<<1, 1>>>(flag);
+  GIVES(hipErrorLaunchFailure, hipDeviceSynchronize());
 }
 
 CASE(pools) {
@@ -193,6 +297,25 @@ CASE(reusing_pool) {
   OK(hipMemPoolGetAttribute(pool, hipMemPoolAttrUsedMemCurrent, &used));
   OK(hipMemPoolGetAttribute(pool, hipMemPoolAttrReservedMemHigh, &reserved));
   CHECK(again == old && fetched(again, 100) == Ints(100, 6) && used == 800 && reserved == 800);
+}
+
+CASE(trimmed_pool) {
+  static std::atomic<bool> may_go;
+  hipMemPool_t pool;
+  int* memory;
+  uint64_t reserved[2], most = UINT64_MAX;
+  OK(hipDeviceGetMemPool(&pool, 0));
+  OK(hipMemPoolSetAttribute(pool, hipMemPoolAttrReleaseThreshold, &most));
+  OK(hipMallocAsync(&memory, 400, 0));
+  OK(hipLaunchHostFunc(0, [](void*) { while (!may_go) usleep(100); }, nullptr));
+  OK(hipFreeAsync(memory, 0));
+  for (uint64_t& each : reserved) {
+    OK(hipMemPoolTrimTo(pool, 0));
+    OK(hipMemPoolGetAttribute(pool, hipMemPoolAttrReservedMemCurrent, &each));
+    may_go = true;
+    OK(hipDeviceSynchronize());
+  }
+  CHECK(reserved[0] == 400 && reserved[1] == 0);
 }
 
 CASE(stale_in_a_pool) {
@@ -617,10 +740,38 @@ CASE(ordered_by_a_callback) {
   OK(hipDeviceSynchronize());
 }
 
+CASE(one_call_for_two_gpus) {
+  int *values, amounts[] = {3, 4}, *places[2];
+  void* lists[][2] = {{&places[0], &amounts[0]}, {&places[1], &amounts[1]}};
+  hipLaunchParams launches[2];
+  hipFunctionLaunchParams of_functions[2];
+  OK(hipHostMalloc(&values, 16));
+  memset(values, 0, 16);
+  for (int gpu = 0; gpu < 2; gpu++) {
+    hipFunction_t function;
+    OK(hipSetDevice(gpu));
+    OK(hipGetFuncBySymbol(&function, (void*)add));
+    places[gpu] = values + 2 * gpu;
+    launches[gpu] = {(void*)add, 1, 2, lists[gpu], 0, new_stream()};
+    of_functions[gpu] = {function, 1, 1, 1, 1, 1, 1, 0, launches[gpu].stream, lists[gpu]};
+  }
+  OK(hipExtLaunchMultiKernelMultiDevice(launches, 2, 0));
+  OK(hipLaunchCooperativeKernelMultiDevice(launches, 2, 0));
+  OK(hipModuleLaunchCooperativeKernelMultiDevice(of_functions, 2, 0));
+  CHECK(Ints(values, values + 4) == Ints({9, 6, 12, 8}));
+  GIVES(hipErrorInvalidValue, hipLaunchCooperativeKernelMultiDevice(launches, 3, 0));
+  launches[1].func = (void*)rotate;
+  GIVES(hipErrorNotSupported, hipLaunchCooperativeKernelMultiDevice(launches, 2, 0));
+  launches[1].stream = launches[0].stream;
+  GIVES(hipErrorInvalidDevice, hipLaunchCooperativeKernelMultiDevice(launches, 2, 0));
+  GIVES(hipErrorInvalidValue, hipExtModuleLaunchKernel(of_functions[0].function, 1, 1, 1, 2048, 1, 1, 0, 0, lists[0], nullptr));
+}
+
 CASE(busy_stream) {
   hipStream_t busy = new_stream(), other = new_stream();
   wait_for<<<1, 1, 0, busy>>>(500, 100000);
   OK(hipMemsetAsync(on_device({1}), 0, 4, other));
+  small_blocks<<<1, 1, 0, other>>>();
   OK(hipStreamSynchronize(other));
   GIVES(hipErrorNotReady, hipStreamQuery(busy));
   OK(hipStreamSynchronize(busy));

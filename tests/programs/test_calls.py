@@ -1,6 +1,7 @@
 """The cases of calls.hip, which check the results and the error of each call themselves."""
 
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -38,7 +39,8 @@ def marked_in(case):
         *("host_polls_for_a_result", "threads_and_children", "device_malloc", "halves_of_one_buffer"),
         *("changed_graphs", "graph_memory_and_capture_errors"),
         *("shared_memory_between_processes", "busy_stream", "ordered_by_a_callback", "reusing_pool"),
-        "growing_array",
+        *("growing_array", "registered_behind_a_pointer", "kernel_waits_for_the_host"),
+        *("pageable_memory", "host_writes_beside_a_kernel", "trimmed_pool"),
     ],
 )
 def test_a_right_program_passes_its_checks_without_findings(run, case):
@@ -60,13 +62,36 @@ def test_each_gpu_has_its_own_memory_variables_and_time(run, capfd):
     [
         *((case, 1) for case in ("refused_launches", "uses_after_free", "copies_past_the_end")),
         *(("unordered_streams", 1), ("stale_in_a_pool", 1), ("wrong_gpu", 2), ("unmapped_memory", 1)),
-        ("stream_created_later", 1),
+        *(("stream_created_later", 1), ("misused_pageable_memory", 1)),
     ],
 )
 def test_misuse_is_found_on_its_line(run, case, gpus):
     ending, _ = run(case, gpus)
     assert ending.status == 0
     assert {(each.kind, each.location) for each in ending.findings} == marked_in(case) != set()
+
+
+def test_one_call_launches_on_several_gpus_unless_they_may_wait_for_each_other(run):
+    ending, results = run("one_call_for_two_gpus", gpus=2)
+    assert (ending.status, ending.failures, ending.findings, len(results)) == (0, [], [], 6)
+    assert ["may wait for those of other GPUs" in each for each in ending.unimplemented] == [True]
+
+
+def test_a_stream_stays_busy_however_long_other_work_takes_to_simulate(run, monkeypatch):
+    run_launch = Stream.run
+    monkeypatch.setattr(Stream, "run", lambda *args, **named: time.sleep(0.6) or run_launch(*args, **named))
+    assert run("busy_stream")[0].status == 0
+
+
+def test_pageable_memory_needs_xnack(run):
+    ending, _ = run("pageable_memory_without_xnack")
+    assert ending.status == 0 and "cannot reach without HSA_XNACK=1" in str(ending.failures[0])
+
+
+def test_a_wait_for_a_store_that_never_comes_is_a_deadlock(run, monkeypatch):
+    monkeypatch.setattr("wavesim.frontends.hip_program.reach._MOST_WAITS", 3)
+    ending, _ = run("kernel_waits_in_vain")
+    assert ending.status == 0 and "deadlock" in str(ending.failures[0])
 
 
 def test_findings_about_calls_can_be_silenced(run):

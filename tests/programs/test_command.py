@@ -68,6 +68,27 @@ def test_a_program_finds_as_many_gpus_as_are_asked_for(program, capfd):
     assert [each["stream"][:5] for each in report["launches"]] == ["GPU 1", "GPU 0"]
 
 
+def test_the_code_that_was_built_for_the_mode_of_xnack_is_loaded(build, tmp_path, capfd, monkeypatch):
+    (source := tmp_path / "main.hip").write_text(
+        """#include <hip/hip_runtime.h>
+        __global__ void tell(int* out) {
+        #ifdef __amdgcn_feature_xnack__
+          *out = 10 + __amdgcn_feature_xnack__;
+        #endif
+        }
+        int main() {
+          int* out;
+          hipHostMalloc(&out, 4), tell<<<1, 1>>>(out), hipDeviceSynchronize();
+          return *out;
+        }"""
+    )
+    flags = ["--offload-arch=gfx942:xnack+,gfx942:xnack-"]
+    build([source], load_arch("gfx942"), flags, tmp_path / "main")
+    for mode in (0, 1):
+        monkeypatch.setenv("HSA_XNACK", str(mode))
+        assert as_json(capfd, tmp_path / "main")[1]["exit_status"] == 10 + mode
+
+
 @pytest.mark.parametrize(
     ("header", "hint"), [("cuda_none.h", "hipify"), ("rocnone/a.hpp", "rocnone is a library")]
 )

@@ -22,6 +22,7 @@ FEATURES = {
     "wave_number_in_workgroup_info": "bits 20 to 24 of the Work-Group Info SGPR say which wave this is",
     "basic_counters_only": "rocprofv3 counts no matrix instructions, LDS cycles or all VMEM instructions",
     "kernarg_preload": "leading kernel arguments can arrive in SGPRs",
+    "xnack": "with HSA_XNACK=1, a HIP program's kernels can use its pageable memory",
     "fp8_fnuz": "8-bit floats have no infinity and no negative zero",
     "fp8_ocp": "8-bit floats follow the OCP standard",
     "true16": "instructions can name either half of a VGPR",

@@ -27,6 +27,7 @@ _COMPRESSED = re.compile(rb"CCOB([\x01-\x03])\0([\0\x01])\0.{24}", re.DOTALL)
 # By version: the header's size, and the format and offset of the uncompressed size in it.
 _COMPRESSED_HEADERS = {1: (20, "<I", 8), 2: (24, "<I", 12), 3: (32, "<Q", 16)}
 _NO_BITS = 8
+_FIRST_ABI_WITH_ANY = 2  # code object version 4
 # LLVM's numbering in the low byte of an ELF header's e_flags. It does not say which targets are supported.
 _PROCESSORS = {
     0x2C: "gfx900",
@@ -59,6 +60,11 @@ _METADATA_TARGET = re.compile(rb"amdhsa\.target.{1,2}amdgcn-amd-amdhsa-\w*-(gfx[
 class CodeObject(NamedTuple):
     processor: str
     data: bytes
+
+    @property
+    def xnack(self) -> bool | None:
+        """Whether it was built for XNACK to be on. None if it runs either way."""
+        return {2: False, 3: True}.get(self.data[49] & 3) if self.data[8] >= _FIRST_ABI_WITH_ANY else None
 
 
 def is_binary(data: bytes) -> bool:

@@ -97,8 +97,7 @@ class AddressMap:
 
     def _look_up(self, own: Sequence[Buffer], on_reach: OnReach | None, address: int) -> Buffer | None:
         """The rest of an array is out of bounds for a launch that was given a view of it."""
-        found = Device.memory.find(address)
-        if found is None or (self._may_reach and not self._may_reach(address)):
+        if (self._may_reach and not self._may_reach(address)) or not (found := Device.memory.find(address)):
             return None
         (allocation, memory), start, end = found, found[0].start, found[0].end
         if self._span_at(end - 1)[1] > start or any(start <= each.start < end for each in own):

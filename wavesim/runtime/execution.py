@@ -116,7 +116,13 @@ class Execution:
         )
         units, threads = self.timer.parts if self.timer else (), options.threads or usable_cores()
         self.scheduler = Scheduler(
-            self.dispatch, units, launch.capacity, threads, options.sample_only, new_machine
+            self.dispatch,
+            units,
+            launch.capacity,
+            threads,
+            options.sample_only,
+            new_machine,
+            launch.await_store,
         )
 
     def run(self, on_work: Callable[[int, float], None] | None = None, prints: bool = False) -> Outcome:

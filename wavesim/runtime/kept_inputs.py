@@ -87,6 +87,7 @@ class Inputs:
             write=None,
             footprint=None,
             may_reach=None,
+            await_store=None,
         )
         self._arguments = arguments and arguments()
 

@@ -35,7 +35,8 @@ class Launch:
     cooperative: bool | None = None  # whether its grid has a barrier; None if the caller has no way to say
     write: Callable[[bool, bytes], None] | None = None  # takes what it prints, True for standard error
     footprint: Footprint | None = None  # is to learn which bytes it touches
-    may_reach: Callable[[int], bool] | None = None  # for an address that is in none of its arrays
+    may_reach: Callable[[int], bool] | None = None  # for an address in none of its arrays; may allocate it
+    await_store: Callable[[int], bool] | None = None  # see Scheduler
     supposition: Supposition | None = None  # under which it is timed, to try out some advice
 
     @classmethod

@@ -54,7 +54,12 @@ class Scheduler:
         threads: int,
         only_timed: bool = False,
         new_machine: Callable[..., Machine] = Machine,
+        await_store: Callable[[int], bool] | None = None,
     ) -> None:
+        """`await_store` gives the host time for a store that stuck waves poll for, and is False once there is
+        no hope of one. It is told how often it has been called since they last made progress.
+        """
+        self.await_store = await_store or (lambda waits: False)
         self.dispatch, self.capacity, self.new_machine = dispatch, capacity, new_machine
         self.total = sum(len(unit.workgroups) for unit in units) if only_timed else math.prod(dispatch.grid)
         jobs_at_most = self.total - sum(len(unit.workgroups) - 1 for unit in units)
@@ -181,16 +186,18 @@ class Worker:
             self._scheduler.fail(self._job, error)
 
     def rounds(self) -> Iterator[None]:
-        watch = _DeadlockWatch()
+        watch, waits = _DeadlockWatch(), 0
         while (self._tasks or self._admit()) and not self._scheduler.is_cancelled(self._job):
             activity = self._round()
             yield
             held_up = activity & state.POLLED_MEMORY or (not activity and self._dispatch.code.communicates)
             if (held_up and self._admit()) or activity & state.PROGRESSED:
-                watch = _DeadlockWatch()
+                watch, waits = _DeadlockWatch(), 0
             elif watch.sees_a_circle(machines := self._machines()):
-                unstarted = self._scheduler.total - self._resident() - self.retired
-                raise deadlock(machines, bool(held_up) and unstarted > 0)
+                if not self._scheduler.await_store(waits):
+                    unstarted = self._scheduler.total - self._resident() - self.retired
+                    raise deadlock(machines, bool(held_up) and unstarted > 0)
+                watch, waits = _DeadlockWatch(), waits + 1
 
     def _set_giving_way(self, machine: Machine, has_company: bool) -> None:
         """A workgroup that ran on through several flags would seem to be ordered before those that wait."""

@@ -37,7 +37,9 @@ _LINK_HINTS = {
 class _Toolchain:
     def __init__(self, arch: Arch, flags: Sequence[str]) -> None:
         self.arch, self.flags, self.compiler = arch, list(flags), hip_source.find_compiler()
-        self.major, self.for_device = None, [f"--offload-arch={arch.target}"]
+        # clang refuses the plain target beside one with features, such as gfx90a:xnack+.
+        has_features = any(re.match(rf"--offload-arch=(.*,)?{arch.target}:", flag) for flag in flags)
+        self.major, self.for_device = None, [] if has_features else [f"--offload-arch={arch.target}"]
         if not brings_rocm(self.compiler):
             if not (rocm := find_rocm(self.compiler)):
                 raise InputError(

@@ -143,6 +143,8 @@ def answer(thread: Thread, name: str, return_address: int, words: Sequence[int])
     thread.return_address, thread.has_own_default_stream = return_address, thread.call != name
     error = Error.Success
     try:
+        if not (thread.runtime.is_started or name.startswith("__hip")):  # those come before main()
+            thread.runtime.start()
         if not (known := CALLS.get(thread.call)):
             raise Unimplemented
         value = known.function(thread, *[decode(thread, words) for decode in known.decoders])

@@ -6,6 +6,7 @@ import functools
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from wavesim.base.errors import InputError
 from wavesim.frontends.hip_program.heap import Block, Kind
@@ -51,11 +52,16 @@ def read_image(host: HostMemory, sites: Sites, address: int) -> bytes:
     return host.read(address, end)
 
 
+class Process(Protocol):
+    @property
+    def has_xnack(self) -> bool: ...
+
+
 class Code:
     """A hipModule_t, which is for one `device`, or the fat binary of one source file, which is for all."""
 
     def __init__(
-        self, system: System, owner: object, name: str, read: Callable[[], bytes], device: int | None = None
+        self, system: System, owner: Process, name: str, read: Callable[[], bytes], device: int | None = None
     ) -> None:
         self.system, self.owner, self.name, self.read, self.device = system, owner, name, read, device
         self.managed: dict[str, Block] = {}  # the code has a pointer to each
@@ -67,7 +73,11 @@ class Code:
         arch = self.system.arch
         target, name = find_target(arch.target), f"{self.name}.{arch.target}.hsaco"
         try:
-            chosen = code_objects_for(self.read(), target)[0][0]
+            found, has_xnack = code_objects_for(self.read(), target)[0], self.owner.has_xnack
+            chosen = next((each for each in found if each.xnack in (None, has_xnack)), found[0])
+            if chosen.xnack not in (None, has_xnack):
+                setting = "with HSA_XNACK=1" if chosen.xnack else "without HSA_XNACK=1"
+                self.system.note(f"{self.name} is built so that HIP would load it only {setting}")
             if chosen.processor not in (target.name, target.generic):
                 raise InputError(
                     f"it was built for {chosen.processor}, which HIP does not load on {target.name}"

@@ -37,6 +37,7 @@ class Kind(enum.Enum):
     PINNED = "pinned memory"
     MANAGED = "managed memory"
     REGISTERED = "registered memory"
+    PAGEABLE = "the host's pageable memory"
     VARIABLE = "the variable"
     MAPPED = "mapped memory"
     UNMAPPED = "reserved addresses"
@@ -72,12 +73,17 @@ class Block:
 
     @property
     def is_on_host(self) -> bool:
-        return self.kind in (Kind.PINNED, Kind.MANAGED, Kind.REGISTERED)
+        return self.kind in (Kind.PINNED, Kind.MANAGED, Kind.REGISTERED, Kind.PAGEABLE)
 
     def described_as_gone(self) -> str:
         return f"{self}, " + (
             "where nothing is mapped" if self.kind is Kind.UNMAPPED else f"freed at {self.freed_at}"
         )
+
+    def described_byte(self, address: int) -> str:
+        if self.kind is Kind.PAGEABLE:
+            return f"{address:#x} in {self.kind.value}"
+        return f"byte {address - self.start:,} of {self}"
 
     def __str__(self) -> str:
         if self.name:
@@ -130,6 +136,10 @@ def whole_pages(size: int) -> int:
     return -(-size // PAGE) * PAGE
 
 
+def is_in_heap(address: int) -> bool:
+    return HEAP_ADDRESS <= address < HEAP_ADDRESS + HEAP_BYTES
+
+
 class Heap:
     """Addresses are not used again until all have been, so that a stale pointer is known for what it is."""
 
@@ -173,8 +183,7 @@ class Heap:
     def nearest_before(self, address: int) -> Block | None:
         """For an address in the heap that lies in no block."""
         place = self._place(address)
-        is_in_heap = HEAP_ADDRESS <= address < HEAP_ADDRESS + HEAP_BYTES
-        return self._blocks[place - 1] if is_in_heap and place else None
+        return self._blocks[place - 1] if is_in_heap(address) and place else None
 
     def reserve(self, size: int) -> int:
         """Addresses that no block has."""

@@ -24,10 +24,10 @@ class BadPointer(Refused):
 
 
 class HostMemory:
-    """`file` is the program's /proc/self/mem."""
+    """`file` is the program's /proc/self/mem, and `environment` the address of its `environ`."""
 
-    def __init__(self, file: int) -> None:
-        self._file = file
+    def __init__(self, file: int, environment: int) -> None:
+        self._file, self._environment = file, environment
 
     def close(self) -> None:
         if self._file >= 0:
@@ -86,6 +86,16 @@ class HostMemory:
             if end:
                 return os.fsdecode(bytes(data))
         raise BadPointer(address)
+
+    def getenv(self, name: str) -> str | None:
+        """As it is now, which the program may have changed."""
+        entry = self.get(self._environment)
+        while entry and (text := self.get(entry)):
+            key, _, value = self.string(text).partition("=")
+            if key == name:
+                return value
+            entry += 8
+        return None
 
     def put_string(self, address: int, text: str, room: int) -> None:
         self.write(address, os.fsencode(text)[: room - 1] + b"\0")

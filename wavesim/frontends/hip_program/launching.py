@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import functools
 import math
-import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,9 +13,10 @@ import numpy as np
 from wavesim.base.errors import BadAccess, FailedAssertion, InputError, KernelFault, WavesimError
 from wavesim.frontends.hip_program.code import Symbol
 from wavesim.frontends.hip_program.graphs import NodeType
-from wavesim.frontends.hip_program.heap import Block, Kind
-from wavesim.frontends.hip_program.mirrors import mirrored
+from wavesim.frontends.hip_program.heap import Kind
+from wavesim.frontends.hip_program.mirrors import Mirrors
 from wavesim.frontends.hip_program.queues import Action, Work
+from wavesim.frontends.hip_program.reach import Reach
 from wavesim.frontends.hip_program.runtime import Runtime, Thread
 from wavesim.frontends.hip_program.schedule import kernel_demand
 from wavesim.frontends.hip_program.status import Error, Refused, require
@@ -31,7 +30,10 @@ from wavesim.runtime.launch import Launch
 from wavesim.runtime.session_log import DEFAULT_QUEUE
 
 _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 3  # the keys of `extra`
-_ALWAYS_MIRRORED_BYTES = 1 << 20
+_PAGEABLE_NOTE = (
+    "kernels used pageable memory, where overruns and unwritten values are not found, "
+    "and faults and migrations of pages are not timed"
+)
 
 
 class Request(NamedTuple):
@@ -135,32 +137,6 @@ def _argument_bytes(thread: Thread, request: Request, declared: Sequence[Argumen
     return [host.read(pointer, each.size) for pointer, each in zip(pointers, declared, strict=True)]
 
 
-def _blocks_named_by(runtime: Runtime, values: Sequence[bytes]) -> dict[Block, str]:
-    """Also by the words of a struct, and by a pointer to their end."""
-    heap = runtime.system.heap
-    blocks: dict[Block, str] = {}
-    for place, value in enumerate(values):
-        for number, (word,) in enumerate(struct.iter_unpack("Q", value[: len(value) // 8 * 8])):
-            if (
-                word
-                and (block := heap.find_live(word) or heap.find_live(word - 1))
-                and block.kind not in (Kind.VARIABLE, Kind.MAPPED)
-            ):
-                blocks.setdefault(
-                    block, f"args[{place}]" + (f" at byte {8 * number}" if len(value) > 8 else "")
-                )
-    return blocks
-
-
-def _may_reach(runtime: Runtime, device: int, address: int) -> bool:
-    if not (block := runtime.system.heap.find_live(address)):
-        return True
-    is_allowed = runtime.may_access(device, block)
-    if is_allowed and block.device != device and not block.is_on_host:
-        runtime.system.note("a kernel that uses another GPU's memory is timed as if that were its own")
-    return is_allowed
-
-
 def _stream_name(runtime: Runtime, work: Work) -> str:
     nulls = runtime.queues.nulls
     name = DEFAULT_QUEUE if work.lane == nulls[work.device].lane else f"stream {work.lane}"
@@ -168,28 +144,28 @@ def _stream_name(runtime: Runtime, work: Work) -> str:
 
 
 def _run(runtime: Runtime, launch: Launch, values: Sequence[bytes], work: Work) -> None:
-    stream, may_reach = runtime.system.stream, functools.partial(_may_reach, runtime, work.runs_on)
-    blocks = {
-        block: name for block, name in _blocks_named_by(runtime, values).items() if may_reach(block.start)
-    }
+    stream = runtime.system.stream
     stream.caches = runtime.system.caches[work.runs_on]
-    registered = [
-        each
-        for each in runtime.registered
-        if each in blocks or each.size <= _ALWAYS_MIRRORED_BYTES or each.attributes.get("mapped")
-    ]
-    footprint = Footprint() if launch.options.checks and runtime.queues.may_overlap(work) else None
+    may_race = launch.options.checks and runtime.queues.may_overlap(work)
+    footprint = Footprint() if may_race or runtime.registered or runtime.has_xnack else None
     try:
         with (
-            mirrored(registered, runtime.host),
+            Mirrors(runtime, footprint) as mirrors,
             runtime.system.watching(plain_name(launch.kernel.name)) as progress,
         ):
-            reachable = {name: block.memory for block, name in blocks.items() if block.memory is not None}
-            options = launch.options.changed(reachable=reachable, progress=progress)
+            reach = Reach(runtime, work.runs_on, mirrors)
+            reachable = reach.named_by(values)
             launch = dataclasses.replace(
-                launch, options=options, footprint=footprint, write=runtime.write, may_reach=may_reach
+                launch,
+                options=launch.options.changed(reachable=reachable, progress=progress),
+                footprint=footprint,
+                write=runtime.write,
+                may_reach=reach.admits,
+                await_store=reach.await_store,
             )
             if stream.before_launch:
+                for block in runtime.registered:  # so that the pointers to them are followed
+                    mirrors.at(block.start)
                 launch = launch.with_options(reachable=pointed_to(launch, reachable.values()))
             stream.run(launch, queue=_stream_name(runtime, work))
         runtime.system.merge_last_result()
@@ -199,10 +175,19 @@ def _run(runtime: Runtime, launch: Launch, values: Sequence[bytes], work: Work) 
                 runtime.system.note(
                     "launches are timed on the whole GPU; a CU mask only scales the events' times"
                 )
+    except MemoryError:
+        shape = limits.format_shape(launch.grid)
+        too_large = InputError(f"the host has too little memory for {work.action.name}, on a grid of {shape}")
+        raise _stop(runtime, too_large, work) from None
     except WavesimError as failure:
         raise _stop(runtime, failure, work) from None
     for kind, spans in footprint.spans.items() if footprint else ():
-        runtime.note_access(work, kind, spans)
+        pageable = mirrors.parts_of(spans) if runtime.has_xnack else spans[:0]
+        if len(pageable):
+            runtime.system.note(_PAGEABLE_NOTE)
+        if may_race:
+            runtime.note_access(work, kind, spans)
+            runtime.note_access(work, kind, pageable, runtime.pageable)
 
 
 def _stop(runtime: Runtime, failure: WavesimError, work: Work) -> Refused:
@@ -223,11 +208,14 @@ def _stop(runtime: Runtime, failure: WavesimError, work: Work) -> Refused:
             system.report("wrong-gpu", action.site, f"{action.name} accesses {whose}; {cure}")
             failure.args = (f"{failure}\n  that is in {whose}",)
         elif (
-            not block
+            not (block or runtime.has_xnack)
             and runtime.sites.mapping_at(failure.address, fresh=True)
             and not system.heap.nearest_before(failure.address)
         ):
-            failure.args = (f"{failure}\n  that is the host's pageable memory, which a kernel cannot reach",)
+            unless = " without HSA_XNACK=1" * system.arch.has("xnack")
+            failure.args = (
+                f"{failure}\n  that is the host's pageable memory, which a kernel cannot reach{unless}",
+            )
     failure.args = (f"{failure}\n  launched at {action.site}",)
     system.failures.append(failure.with_traceback(None))
     label = "kernel fault: " if isinstance(failure, KernelFault) else ""

@@ -58,9 +58,11 @@ class Pool:
         self._account(-spare.block.size)
 
     def trim(self, keep: int) -> None:
-        while self.spare and self.values[RESERVED] > keep:
-            self.spare.pop()
-            self._account(0)
+        """A block stays until its stream has come to its free."""
+        for each in self.spare[::-1]:
+            if self.values[RESERVED] > keep and (not each.freed_by or each.freed_by.is_done):
+                self.spare.remove(each)
+                self._account(0)
 
     def _account(self, change: int) -> None:
         values = self.values

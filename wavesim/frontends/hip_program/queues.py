@@ -43,7 +43,7 @@ class Work:
     ends_at: float | None = None  # known once it has run
     demand: Demand | None = None  # set as it runs, if it takes time
     unit_mask: int = 0  # its stream's
-    lasts_until: float = 0.0  # on the host's clock
+    lasts_until: float = 0.0  # on the program's clock
     is_done: bool = False
     copies_before: int = 0  # how many had been run when it was done
     is_started: bool = False  # a callback, which the program runs

@@ -26,6 +26,7 @@ T = TypeVar("T")
 LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
 POLL_SECONDS = 0.01  # for what no call announces: a store of the host's that a stream waits for
 _MOST_PENDING = 256
+_ADDRESSES = 1 << 47  # of a process
 # Handles are no addresses, so that a program which follows one crashes there and then.
 _new_handle = itertools.count(0x5157_0000_0000_0000, 64).__next__
 
@@ -40,6 +41,8 @@ class Runtime:
         self.objects: dict[int, Any] = {}  # by handle
         self.symbols: dict[int, Symbol] = {}  # by the address of the host's stand-in
         self.registered: list[Block] = []
+        self.is_started = False
+        self.pageable: Block | None = None  # with XNACK, it stands for all memory that HIP does not know
         self.borrowed: list[int] = []  # pointers that it has imported
         self.captures: dict[Queue, Capture] = {}
         self.callbacks: collections.deque[tuple[Work, bytes]] = collections.deque()
@@ -48,7 +51,18 @@ class Runtime:
         self.fault = Error.Success  # once a kernel has failed, all work ends with it
         self.last_call = time.monotonic()
         self.after_waiting: dict[object, Callable[[], None]] = {}
+        self._time_in_work = 0.0
         self._states: dict[tuple[object, int], Any] = {}
+
+    def start(self) -> None:
+        """ROCm reads its settings at the program's first call."""
+        self.is_started, arch = True, self.system.arch
+        if self.host.getenv("HSA_XNACK") == "1" and arch.has("xnack"):
+            self.pageable = Block(Kind.PAGEABLE, 0, _ADDRESSES, self, Site())
+
+    @property
+    def has_xnack(self) -> bool:
+        return self.pageable is not None
 
     def state(self, kind: Callable[[int], T], device: int) -> T:
         """A GPU's one object of this type, in which a group of calls keeps what only it needs."""
@@ -103,23 +117,30 @@ class Runtime:
                 if (
                     all(each.is_done for each in work.waits_for)
                     and (work.ends_at is not None or self._start(work))
-                    and (at_once or time.monotonic() >= work.lasts_until)
+                    and (at_once or self._programs_time >= work.lasts_until)
                 ):
                     work.waits_for, work.is_done, has_run = [], True, True
             pending[:] = (each for each in pending if not each.is_done)
             if has_run:
                 self.system.lock.notify_all()
 
+    @property
+    def _programs_time(self) -> float:
+        """The host's clock, which here stands still while work is simulated."""
+        return time.monotonic() - self._time_in_work
+
     def _start(self, work: Work) -> bool:
         work.not_before = last_end(work.waits_for, work.not_before)
+        started = time.monotonic()
         if self._run(work) is False:
             return False
+        self._time_in_work += time.monotonic() - started
         work.ends_at, work.copies_before = work.not_before, self.system.copies
         if work.demand:
             work.ends_at = self.schedules[work.runs_on].book(work.not_before, work.demand)
             # Programs keep a stream busy with a kernel that waits, and count on seeing it so.
             if (seconds := work.demand.microseconds / 1e6) > POLL_SECONDS:
-                work.lasts_until = time.monotonic() + seconds
+                work.lasts_until = self._programs_time + seconds
         return True
 
     def _run(self, work: Work) -> bool | None:
@@ -160,13 +181,14 @@ class Runtime:
     def synchronize(self, device: int | None = None) -> None:
         self.wait_for(self.queues.everything(device))
 
-    def note_access(self, work: Work, kind: int, spans: np.ndarray) -> None:
-        for block, address, earlier, later in self.races.note(work, kind, spans):
+    def note_access(self, work: Work, kind: int, spans: np.ndarray, block: Block | None = None) -> None:
+        """Without `block`, of those in the heap."""
+        for where, address, earlier, later in self.races.note(work, kind, spans, block):
             other = earlier.work.action
             self.system.report(
                 "stream-race",
                 work.action.site,
-                f"{work.action.name} {VERBS[later.kind]} byte {address - block.start:,} of {block}, which "
+                f"{work.action.name} {VERBS[later.kind]} {where.described_byte(address)}, which "
                 f"{other.name} at {other.site} {VERBS[earlier.kind]} in another stream or branch of a graph, "
                 "and nothing orders the two; make one wait for an event that is recorded after the other",
             )

@@ -21,7 +21,7 @@ from wavesim.frontends.hip_program.status import Error
 from wavesim.frontends.hip_program.system import System
 
 # The messages of forwarder.c.
-_GREETING, _REQUEST, _REPLY = struct.Struct("3Q"), struct.Struct("18Q"), struct.Struct("2Q")
+_HELLO, _WELCOME, _REQUEST, _REPLY = map(struct.Struct, ("4Q", "3Q", "18Q", "2Q"))
 _RETURN, _PRINT_OUT, _PRINT_ERROR, _START_CALLBACKS = range(4)
 _PRINT_BYTES = 4096
 _IDLE_SECONDS = 0.02  # without a call, after which pending work starts
@@ -82,8 +82,8 @@ class Server:
                         runtime.run_pending()
 
     def _greet(self, connection: socket.socket) -> Runtime:
-        greeting, files, *_ = socket.recv_fds(connection, _GREETING.size, 2)
-        major, number, is_fork = _GREETING.unpack(greeting)
+        greeting, files, *_ = socket.recv_fds(connection, _HELLO.size, 2)
+        major, number, is_fork, environment = _HELLO.unpack(greeting)
         process, *_ = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
         with self._system.lock:
             if number and not is_fork:
@@ -91,13 +91,13 @@ class Server:
                     os.close(file)
             else:
                 self._runtimes.append(
-                    Runtime(self._system, HostMemory(files[0]), Sites(files[1]), process, major)
+                    Runtime(self._system, HostMemory(files[0], environment), Sites(files[1]), process, major)
                 )
                 if number:
                     self._runtimes[-1].inherit(self._runtimes[number - 1])
                 number = len(self._runtimes)
         socket.send_fds(
-            connection, [_GREETING.pack(number, HEAP_ADDRESS, HEAP_BYTES)], [self._system.heap.file]
+            connection, [_WELCOME.pack(number, HEAP_ADDRESS, HEAP_BYTES)], [self._system.heap.file]
         )
         runtime: Runtime = self._runtimes[number - 1]
         return runtime

@@ -31,6 +31,7 @@ class Mapping(NamedTuple):
     start: int
     end: int
     file: str
+    permissions: str  # such as "rw-p"
 
 
 class Sites:
@@ -46,15 +47,20 @@ class Sites:
             os.close(self._maps)
         self._maps = -1
 
-    def mapping_at(self, address: int, fresh: bool = False) -> Mapping | None:
-        if fresh and (text := self._read()):
+    def mappings(self) -> list[Mapping]:
+        """As they are now, in order."""
+        if text := self._read():
             rows = (line.split(maxsplit=5) for line in text.split("\n") if line)
             self._mappings = [
-                Mapping(int(start, 16), int(end, 16), "".join(row[5:]))
+                Mapping(int(start, 16), int(end, 16), "".join(row[5:]), row[1])
                 for row in rows
                 for start, end in [row[0].split("-")]
             ]
-        found = next((each for each in self._mappings if each.start <= address < each.end), None)
+        return self._mappings
+
+    def mapping_at(self, address: int, fresh: bool = False) -> Mapping | None:
+        mappings = self.mappings() if fresh else self._mappings
+        found = next((each for each in mappings if each.start <= address < each.end), None)
         return found if found or fresh else self.mapping_at(address, fresh=True)
 
     def _read(self) -> str:

@@ -34,9 +34,11 @@ class StreamRaces:
         self._heap, self._queues = heap, queues
         self._history: dict[Block, dict[tuple[int, int], collections.deque[Access]]] = {}
 
-    def note(self, work: Work, kind: int, spans: np.ndarray) -> Iterator[Race]:
+    def note(self, work: Work, kind: int, spans: np.ndarray, within: Block | None) -> Iterator[Race]:
         """Gives the races with what has run before."""
-        for block in self._heap.overlapping(int(spans[0, 0]), int(spans[-1, 1])) if len(spans) else ():
+        if not len(spans):
+            return
+        for block in [within] if within else self._heap.overlapping(int(spans[0, 0]), int(spans[-1, 1])):
             own = spans[spans[:, 1].searchsorted(block.start, "right") : spans[:, 0].searchsorted(block.end)]
             if not len(own):
                 continue

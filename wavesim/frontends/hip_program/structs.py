@@ -161,6 +161,28 @@ class KernelNodeParameters(ctypes.Structure):
     ]
 
 
+class LaunchParameters(ctypes.Structure):
+    """hipLaunchParams"""
+
+    _fields_: ClassVar = [
+        *fields("ptr function"),
+        ("grid", Dim3),
+        ("block", Dim3),
+        *fields("ptr arguments; size lds_bytes; ptr stream"),
+    ]
+
+
+class FunctionLaunchParameters(ctypes.Structure):
+    """hipFunctionLaunchParams"""
+
+    _fields_: ClassVar = [
+        *fields("ptr function"),
+        ("grid", Dim3),
+        ("block", Dim3),
+        *fields("uint lds_bytes; ptr stream arguments"),
+    ]
+
+
 class MemsetParameters(ctypes.Structure):
     _fields_ = fields("ptr target; uint element_size; size height pitch; uint value; size width")
 

@@ -137,8 +137,8 @@ def _account(runtime: Runtime, work: Work, *accesses: tuple[int, Box, Block | No
     system.copies += 1
     if system.stream.options.checks and runtime.queues.may_overlap(work):
         for kind, box, block in accesses:
-            if block:
-                runtime.note_access(work, kind, box.spans())
+            if block or runtime.has_xnack:
+                runtime.note_access(work, kind, box.spans(), None if block else runtime.pageable)
 
 
 def _block_when_run(runtime: Runtime, box: Box, work: Work, verb: str) -> Block | None:
@@ -198,10 +198,11 @@ def copy(thread: Thread, target: Box, source: Box, kind: int, may_stage: bool = 
     check_direction(kind)
     source_block = checked_block(runtime, source, f"{thread.call} reads", site, is_for_graph)
     target_block = checked_block(runtime, target, f"{thread.call} writes", site, is_for_graph)
-    require(source_block or target_block or kind in (HOST_TO_HOST, DEFAULT))
+    require(source_block or target_block or runtime.has_xnack or kind in (HOST_TO_HOST, DEFAULT))
     for box, block, verb in ((source, source_block, "reads"), (target, target_block, "writes")):
         if not block:
             _check_host(thread, box, verb)
+    may_stage &= not runtime.has_xnack  # as an earlier kernel may have yet to write the source
     is_staged = may_stage and target_block and not source_block and source.size <= _STAGED_BYTES
     staged = read(runtime, source, None) if is_staged else None
 

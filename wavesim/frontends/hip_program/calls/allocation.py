@@ -7,12 +7,15 @@ import functools
 from wavesim.frontends.hip_program.calling import NotNull, Pointer, Size, UInt, call, call_as
 from wavesim.frontends.hip_program.heap import Block, Kind
 from wavesim.frontends.hip_program.runtime import Thread
+from wavesim.frontends.hip_program.sites import Site
 from wavesim.frontends.hip_program.status import Error, Refused, require
 from wavesim.frontends.hip_program.structs import Extent, PitchedPtr
+from wavesim.runtime.allocations import joined_spans
 
 _PITCH_ALIGNMENT = 256
 _FINE_GRAINED, _SIGNAL, _UNCACHED, _CONTIGUOUS = range(1, 5)
 _BOTH_COHERENCIES = 0xC000_0000
+_REGISTER_FLAGS = 0x8000_000F
 
 
 def allocate(thread: Thread, out: int, kind: Kind, size: int, flags: int = 0) -> None:
@@ -116,14 +119,26 @@ def hipMemGetInfo(thread: Thread, free: Pointer, total: Pointer) -> None:
 @call
 def hipHostRegister(thread: Thread, address: NotNull, size: Size, flags: UInt) -> None:
     thread.refuse_during_capture()
-    require(size and flags <= 15)
+    require(size and not flags & ~_REGISTER_FLAGS)
     for byte in (address, address + size - 1):
         thread.host.read(byte, 1)
-    require(not thread.heap.overlapping(address, address + size), Error.HostMemoryAlreadyRegistered)
-    block = Block(Kind.REGISTERED, address, size, thread.runtime, thread.site, flags, device=thread.device)
-    block.on_free = functools.partial(thread.runtime.registered.remove, block)
-    thread.runtime.registered.append(block)
-    thread.heap.add(block)
+    # HIP takes registered memory again. Here, registrations that overlap are one block.
+    earlier = thread.heap.overlapping(address, address + size)
+    require(all(each in thread.runtime.registered for each in earlier), Error.HostMemoryAlreadyRegistered)
+    sizes = {start: length for each in earlier for start, length in each.attributes["sizes"].items()}
+    for each in earlier:
+        thread.heap.free(each, thread.site)
+    _register(thread, {**sizes, address: max(size, sizes.get(address, 0))}, flags, thread.site)
+
+
+def _register(thread: Thread, sizes: dict[int, int], flags: int, site: Site) -> None:
+    """`sizes` are by address."""
+    for first, end in joined_spans((start, start + size) for start, size in sizes.items()):
+        block = Block(Kind.REGISTERED, first, end - first, thread.runtime, site, flags, device=thread.device)
+        block.attributes["sizes"] = {start: size for start, size in sizes.items() if first <= start < end}
+        block.on_free = functools.partial(thread.runtime.registered.remove, block)
+        thread.runtime.registered.append(block)
+        thread.heap.add(block)
 
 
 @call
@@ -133,4 +148,7 @@ def hipHostUnregister(thread: Thread, address: NotNull) -> None:
     if not block or block.kind is not Kind.REGISTERED:
         raise Refused(Error.HostMemoryNotRegistered)
     thread.runtime.synchronize()
+    sizes = block.attributes["sizes"]
+    del sizes[max(start for start in sizes if start <= address)]
     thread.heap.free(block, thread.site)
+    _register(thread, sizes, block.flags, block.site)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Sequence
 from typing import Any
 
 from wavesim.frontends.hip_program import structs
-from wavesim.frontends.hip_program.calling import NotNull, Pointer, Size, UInt, call, call_as
+from wavesim.frontends.hip_program.calling import Int, NotNull, Pointer, Size, UInt, call, call_as
 from wavesim.frontends.hip_program.calls.events import hipEventRecord
 from wavesim.frontends.hip_program.calls.modules import kernel_at
 from wavesim.frontends.hip_program.code import Symbol
@@ -17,24 +18,30 @@ from wavesim.frontends.hip_program.status import Error, Unimplemented, require
 from wavesim.frontends.hip_program.structs import Dim3
 
 _ATTRIBUTE_BYTES, _COOPERATIVE = 72, 2  # of a hipLaunchAttribute; the others are hints
+_NO_WAIT_BEFORE, _NO_WAIT_AFTER = 1, 2  # of a launch on several GPUs
 _MOST_ARGUMENT_BYTES = 1 << 20
 _MANGLED = "_Z24hip{}ModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_{}"
+
+
+def _is_of_module(thread: Thread) -> bool:
+    return "Module" in thread.call or "Drv" in thread.call
+
+
+def _symbol_of(thread: Thread, function: int) -> Symbol:
+    if _is_of_module(thread):
+        return thread.runtime.lookup(function, Symbol, Error.InvalidHandle)
+    return kernel_at(thread, function)
 
 
 def _launch(
     thread: Thread, function: int, stream: int, *details: Any, events: Sequence[int] = (0, 0)
 ) -> None:
     """`details` are those of a Request."""
-    runtime, is_of_module = thread.runtime, "Module" in thread.call or "Drv" in thread.call
     with reporting_refusal(thread):
         queue = thread.queue(stream, Error.InvalidValue)
-        symbol = (
-            runtime.lookup(function, Symbol, Error.InvalidHandle)
-            if is_of_module
-            else kernel_at(thread, function)
-        )
-        start, stop = (runtime.lookup(each, Event) if each else None for each in events)
-        bad_shape = Error.InvalidValue if is_of_module else Error.InvalidConfiguration
+        symbol = _symbol_of(thread, function)
+        start, stop = (thread.runtime.lookup(each, Event) if each else None for each in events)
+        bad_shape = Error.InvalidValue if _is_of_module(thread) else Error.InvalidConfiguration
         action = launch_action(thread, Request(queue.device, symbol, *details), bad_shape)
         if start:
             hipEventRecord(thread, start, queue)
@@ -106,11 +113,51 @@ def _launch_by_threads(
 ) -> None:  # fmt: skip
     require(x and y and z)
     require(block_x and block_y and block_z, Error.InvalidConfiguration)
+    require(block_x * block_y * block_z <= thread.arch.max_workgroup_size)
     block = min(x, block_x), min(y, block_y), min(z, block_z)
     if x % block[0] or y % block[1] or z % block[2]:
         raise Unimplemented("for a grid that is no whole number of workgroups")
     grid = x // block[0], y // block[1], z // block[2]
     _launch(thread, function, stream, grid, block, lds_bytes, arguments, extra, events=(start, stop))
+
+
+def _launch_on_each_gpu(
+    thread: Thread, given: int, count: int, flags: int, layout: Any, is_cooperative: bool
+) -> None:
+    runtime = thread.runtime
+    require(0 < count <= len(thread.system.devices) and flags <= _NO_WAIT_BEFORE | _NO_WAIT_AFTER)
+    launches = [thread.host.struct(given + place * ctypes.sizeof(layout), layout) for place in range(count)]
+    queues = [thread.queue(each.stream, Error.InvalidValue) for each in launches]
+    require(all(each.stream for each in launches), Error.InvalidHandle)
+    require(len({each.device for each in queues}) == count, Error.InvalidDevice)
+    for each, queue in zip(launches, queues, strict=True):
+        arguments = _symbol_of(thread, each.function).kernel(queue.device).info.arguments or ()
+        if is_cooperative and count > 1 and any(one.kind == "hidden_multigrid_sync_arg" for one in arguments):
+            raise Unimplemented("for kernels that may wait for those of other GPUs")
+    if not flags & _NO_WAIT_BEFORE:
+        runtime.wait_for(queue.last for queue in queues if queue.last)
+    for each in launches:
+        shape = each.grid.shape, each.block.shape, each.lds_bytes
+        _launch(thread, each.function, each.stream, *shape, each.arguments, 0, is_cooperative)
+    if not flags & _NO_WAIT_AFTER:
+        runtime.wait_for(queue.last for queue in queues if queue.last)
+
+
+@call
+def hipExtLaunchMultiKernelMultiDevice(thread: Thread, given: NotNull, count: Int, flags: UInt) -> None:
+    _launch_on_each_gpu(thread, given, count, flags, structs.LaunchParameters, False)
+
+
+@call
+def hipLaunchCooperativeKernelMultiDevice(thread: Thread, given: NotNull, count: Int, flags: UInt) -> None:
+    _launch_on_each_gpu(thread, given, count, flags, structs.LaunchParameters, True)
+
+
+@call
+def hipModuleLaunchCooperativeKernelMultiDevice(
+    thread: Thread, given: NotNull, count: UInt, flags: UInt
+) -> None:
+    _launch_on_each_gpu(thread, given, count, flags, structs.FunctionLaunchParameters, True)
 
 
 def _launch_as_configured(thread: Thread, given: Any, function: int, arguments: int, extra: int) -> None:

@@ -1,4 +1,4 @@
-"""Managed memory. Both sides use it in place, so advice and prefetches change only what a query answers."""
+"""Managed memory, and pageable memory with XNACK. Advice and prefetches change only what a query answers."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from wavesim.frontends.hip_program.calling import Int, NotNull, Size, UInt, call
 from wavesim.frontends.hip_program.calls.allocation import allocate
 from wavesim.frontends.hip_program.calls.pointers import live_block
-from wavesim.frontends.hip_program.heap import Kind
+from wavesim.frontends.hip_program.heap import Block, Kind, is_in_heap
 from wavesim.frontends.hip_program.host import PAGE
 from wavesim.frontends.hip_program.queues import Action, Queue
 from wavesim.frontends.hip_program.runtime import Thread
@@ -32,25 +32,43 @@ def _places(thread: Thread) -> list[int]:
     return [*thread.system.devices, _CPU]
 
 
+class _PageValues:
+    """An attribute of each page, kept for runs of pages."""
+
+    def __init__(self, default: int) -> None:
+        self._starts, self._values = np.zeros(1, np.int64), np.array([default], np.int64)
+
+    def between(self, first: int, end: int) -> np.ndarray:
+        """Those of the runs that make up these pages, to read or to set."""
+        for page in (first, end):
+            if page not in self._starts:
+                place = self._starts.searchsorted(page)
+                self._starts = np.insert(self._starts, place, page)
+                self._values = np.insert(self._values, place, self._values[place - 1])
+        return self._values[self._starts.searchsorted(first) : self._starts.searchsorted(end)]
+
+
+def _block_at(thread: Thread, address: int, error: Error = Error.InvalidValue) -> Block:
+    if (pageable := thread.runtime.pageable) and not (is_in_heap(address) or thread.heap.find(address)):
+        thread.host.read(address, 1)
+        return pageable
+    return live_block(thread, address, error)
+
+
 def _pages(thread: Thread, attribute: int, address: int, size: int) -> np.ndarray:
-    """An attribute's value for each page of a range."""
-    block = live_block(thread, address)
+    """An attribute's values within a range."""
+    block = _block_at(thread, address)
     require(0 < size <= block.end - address and attribute in _DEFAULTS)
-    key, first = f"range{attribute}", block.start // PAGE
-    if key not in block.attributes:
-        default = int(not block.is_on_host) if attribute == _COHERENCY else _DEFAULTS[attribute]
-        block.attributes[key] = np.full((block.end - 1) // PAGE - first + 1, default, np.int64)
-    pages: np.ndarray = block.attributes[key][
-        address // PAGE - first : (address + size - 1) // PAGE - first + 1
-    ]
-    return pages
+    default = int(not block.is_on_host) if attribute == _COHERENCY else _DEFAULTS[attribute]
+    values: _PageValues = block.attributes.setdefault(f"range{attribute}", _PageValues(default))
+    return values.between(address // PAGE, (address + size - 1) // PAGE + 1)
 
 
 @call
 def hipMemPrefetchAsync(thread: Thread, address: NotNull, size: Size, device: Int, queue: Queue) -> None:
     require(size)
     require(device in _places(thread), Error.InvalidDevice)
-    live_block(thread, address, Error.NotSupported)
+    _block_at(thread, address, Error.NotSupported)
     _pages(thread, _PREFETCHED, address, size)[:] = device
     thread.submit(queue, Action(thread.call, thread.site))
 
@@ -58,7 +76,7 @@ def hipMemPrefetchAsync(thread: Thread, address: NotNull, size: Size, device: In
 @call
 def hipMemAdvise(thread: Thread, address: NotNull, size: Size, advice: UInt, device: Int) -> None:
     require(advice in (1, 2) or device in _places(thread), Error.InvalidDevice)
-    require(live_block(thread, address).is_on_host)
+    require(_block_at(thread, address).is_on_host)
     if advice in (5, 6):  # a bit for the CPU, and one for each GPU
         pages, bit = _pages(thread, _ACCESSED_BY, address, size), 1 << device - _CPU
         pages[:] = pages | bit if advice == 5 else pages & ~bit
@@ -100,7 +118,7 @@ def hipMemRangeGetAttribute(
     thread: Thread, out: NotNull, room: Size, attribute: UInt, address: NotNull, size: Size
 ) -> None:
     require(room == 4 or (attribute == _ACCESSED_BY and room % 4 == 0 and 0 < room <= PAGE))
-    require(attribute == _COHERENCY or live_block(thread, address).is_on_host)
+    require(attribute == _COHERENCY or _block_at(thread, address).is_on_host)
     pages = _pages(thread, attribute, address, size)
     if attribute == _ACCESSED_BY:
         devices = [device for device in _places(thread) if (pages & 1 << device - _CPU).all()]
@@ -133,4 +151,5 @@ def hipStreamAttachMemAsync(thread: Thread, queue: Queue, address: NotNull, size
     """HIP only checks the arguments: every stream can reach managed memory."""
     require(flags in (_ATTACH_GLOBAL, _ATTACH_HOST, _ATTACH_SINGLE))
     require(flags != _ATTACH_SINGLE or not queue.is_null)
-    require(size in (0, live_block(thread, address).size))
+    block = _block_at(thread, address)
+    require(size > 0 if block.kind is Kind.PAGEABLE else size in (0, block.size))

@@ -95,7 +95,7 @@ def hipMemPtrGetInfo(thread: Thread, address: Pointer, size: NotNull) -> None:
 @call
 def hipHostGetDevicePointer(thread: Thread, out: NotNull, address: Pointer, flags: UInt) -> None:
     require(flags == 0)
-    live_block(thread, address).attributes["mapped"] = True
+    live_block(thread, address)
     thread.host.put(out, address)
 
 

@@ -29,7 +29,8 @@ _ATTRIBUTES = {
     30: "maxGridY", 31: "maxGridY", **dict.fromkeys((32, 39, 43, 44, 49, 50), "maxTexture1D"),
     51: "maxLayers", 56: "maxThreadsPerBlock",
     57: "maxThreadsPerMultiProcessor", 58: "memPitch",
-    59: "memoryBusWidth", 60: "memoryClockRate", 61: "minor", 63: "multiProcessorCount", 67: "pciBusID",
+    59: "memoryBusWidth", 60: "memoryClockRate", 61: "minor", 63: "multiProcessorCount",
+    65: "pageableMemoryAccess", 67: "pciBusID",
     71: "regsPerBlock", 72: "regsPerMultiprocessor", 74: "sharedMemPerBlock", 75: "sharedMemPerBlockOptin",
     76: "sharedMemPerMultiprocessor", 78: "streamPrioritiesSupported", 79: "surfaceAlignment",
     81: "textureAlignment", 82: "texturePitchAlignment", 83: "totalConstMem", 84: "totalGlobalMem",
@@ -105,10 +106,15 @@ def properties_of(arch: Arch, device: int = 0) -> dict[str, Any]:
     }
 
 
+def _properties(thread: Thread, device: int) -> dict[str, Any]:
+    """With those that depend on the process."""
+    properties, has_xnack = properties_of(thread.arch, device), thread.runtime.has_xnack
+    name = properties["gcnArchName"] + b":xnack+" * has_xnack
+    return {**properties, "gcnArchName": name, "pageableMemoryAccess": int(has_xnack)}
+
+
 def _put_properties(thread: Thread, out: int, device: int, layout: Any) -> None:
-    given = {
-        name: value for name, value in properties_of(thread.arch, device).items() if hasattr(layout, name)
-    }
+    given = {name: value for name, value in _properties(thread, device).items() if hasattr(layout, name)}
     thread.host.write(out, bytes(layout(**given)))
 
 
@@ -125,7 +131,7 @@ def _old_properties(thread: Thread, out: NotNull, device: Ordinal) -> None:
 @call
 def hipDeviceGetAttribute(thread: Thread, out: NotNull, attribute: Int, device: Ordinal) -> None:
     require(0 <= attribute <= 91 or 10000 <= attribute <= 10020)
-    value = properties_of(thread.arch, device)[_ATTRIBUTES[attribute]] if attribute in _ATTRIBUTES else 0
+    value = _properties(thread, device)[_ATTRIBUTES[attribute]] if attribute in _ATTRIBUTES else 0
     thread.host.put(out, min(value, _INT_MAX), "i")
 
 

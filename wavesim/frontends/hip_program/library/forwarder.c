@@ -24,7 +24,7 @@ enum { ARGUMENT_WORDS = 16, PRINT_BYTES = 4096, MOST_NESTED_LAUNCHES = 16 };
 enum action { RETURN, PRINT_OUT, PRINT_ERROR, START_CALLBACKS };
 struct request { word number, site, arguments[ARGUMENT_WORDS]; };
 struct reply { word action, value; char text[PRINT_BYTES]; };
-struct hello { word major, runtime, is_fork; };
+struct hello { word major, runtime, is_fork, environment; };
 struct welcome { word runtime, heap_address, heap_bytes; };
 struct configuration { word grid_xy, grid_z, block_xy, block_z, lds_bytes, stream, site; };
 
@@ -74,7 +74,7 @@ static void greet(void) {
 
   int own[] = {open("/proc/self/mem", O_RDWR | O_CLOEXEC), open("/proc/self/maps", O_RDONLY | O_CLOEXEC)}, heap;
   if (own[0] < 0 || own[1] < 0) give_up("open /proc/self/mem");
-  struct hello hello = {hip_major, runtime, is_fork};
+  struct hello hello = {hip_major, runtime, is_fork, (word)&environ};
   struct welcome welcome;
   struct iovec data = {&hello, sizeof hello};
   union { struct cmsghdr header; char bytes[CMSG_SPACE(sizeof own)]; } files = {
