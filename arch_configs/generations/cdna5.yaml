@@ -142,7 +142,7 @@ hazards:
   source: llvm
   wait_states: {setreg_mode_vgpr_msb: 1}
   valus: {transcendental_valu: 1, transcendental_source: 1}
-  errata: {sgpr_read: false}
+  errata: {sgpr_read: false, fences_overtake: true}
   matrix:
     wmma: {factor: [5], valu_read: [4], valu_write: [4], factor_overwritten: [4], addend_overwritten: [4]}
     # 8-bit 16x16x64, and f8f6f4 on 4-bit data: as LLVM after 22 has them, and Triton's code relies on.

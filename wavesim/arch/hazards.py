@@ -48,7 +48,7 @@ _LLVM_ONLY = ("valu_sgpr_mask", "salu_m0_buffer")
 # What the target leaves to s_wait_alu or to another wait, beside the distances.
 ERRATA = (
     *("transcendental_use", "partial_forwarding", "mask_write", "cmpx_permlane", "sgpr_read"),
-    *("expert_mode", "loads_overtake"),
+    *("expert_mode", "loads_overtake", "fences_overtake"),
 )
 MATRIX_RULES = {
     "factor": "reads {}, a matrix result, as A or B",

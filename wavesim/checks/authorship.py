@@ -32,7 +32,7 @@ _INLINE_ASSEMBLY = re.compile(r"#ASM(START|END)")
 
 class Authorship:
     def __init__(self, program: Program, origin: Origin | None) -> None:
-        self._program = program
+        self._program, self._origin = program, origin
         self._text = origin.code if origin and isinstance(origin.code, str) else ""
 
     @functools.cached_property
@@ -66,7 +66,7 @@ class Authorship:
         if source is None:  # code that a compiler made up has none
             source = next((each.source for each in self._program.instructions if each.source), None)
         if source is None or source.file.lower().endswith((".s", ".asm")):
-            return HIP if re.search(r"^\s*\.ident\b.*clang", self._text, re.MULTILINE) else ASSEMBLY
+            return HIP if self._origin and self._origin.compiler else ASSEMBLY
         if not source.file.endswith(".py"):
             return HIP
         decorators = (
@@ -74,6 +74,16 @@ class Authorship:
         )
         other = _FLYDSL if any("flydsl" in line for line in self._source_up_to(index)) else _BUNDLED
         return {"gluon.jit": _GLUON, "triton.jit": TRITON}.get(next(decorators, ""), other)
+
+    @property
+    def is_handwritten(self) -> bool:
+        """Whether the code has no mark of any compiler, be its language known or not."""
+        return self.language(0) is ASSEMBLY and not (self._origin and self._origin.is_from_llvm)
+
+    @property
+    def has_spare_waves(self) -> bool:
+        """Where a tensor is too small for a workgroup, Triton's spare waves load it and store nothing."""
+        return self.language(0) is not HIP and not self.is_handwritten
 
     def _is_inline(self, index: int) -> bool:
         before = reversed(self._lines[: self._program.instructions[index].line])

@@ -9,7 +9,6 @@ from typing import Literal
 import numpy as np
 
 from wavesim.base.errors import Finding, Site
-from wavesim.checks.authorship import Authorship
 from wavesim.checks.causes import merge_copies, most_serious_first
 from wavesim.checks.checker import Checker
 from wavesim.checks.global_memory.detector import Detector
@@ -25,7 +24,6 @@ from wavesim.engine.code import Code
 from wavesim.engine.dispatch import Dispatch
 from wavesim.engine.state import POISON, InitialState
 from wavesim.isa.basic_blocks import index_at
-from wavesim.isa.origin import Origin
 from wavesim.isa.program import Program, Variable
 from wavesim.timing.profile import Cause, Profile
 
@@ -101,15 +99,13 @@ def gather_findings(
     unset: Sequence[Variable],
     profile: Profile | None,
     finished: bool,
-    origin: Origin | None,
 ) -> list[Finding]:
     """One for each cause, the most serious first."""
     code = dispatch.code
     program, entry = code.program, index_at(code.program.instructions, code.kernel.entry)
-    authors = Authorship(program, origin)
-    words = Wording(program, code.arch, knowledge_of(code), authors, entry, dispatch.workgroup_name)
+    words = Wording(program, code.arch, knowledge_of(code), detector.authors, entry, dispatch.workgroup_name)
     findings = [
-        *detector.findings(dispatch, authors),
+        *detector.findings(dispatch),
         *(_causes(words, checker.report().sites) if checker.has_sites else ()),
         *_lds_overruns(dispatch, counts),
         *_unset_reads(code.program, counts, unset),

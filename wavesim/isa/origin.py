@@ -12,6 +12,7 @@ from wavesim.base.files import decode_text, read_bytes
 from wavesim.isa.containers import is_binary
 
 _COMPILER = re.compile(rb'(?<=["\0])((?:\w+ )?clang version (\d{1,9})[\w.]*)')
+_GENERATED = re.compile(rb"amdgpu\.max_num_vgpr|\.AMDGPU\.csdata")
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,17 @@ class Origin:
     @functools.cached_property
     def compiler(self) -> str | None:
         """Its name and version, where the code says. Device libraries name theirs too, which is no newer."""
-        found = _COMPILER.findall(
-            self.code.encode(errors="replace") if isinstance(self.code, str) else self.code
-        )
+        found = _COMPILER.findall(self._data)
         return max(found, key=lambda each: int(each[1]))[0].decode() if found else None
+
+    @functools.cached_property
+    def is_from_llvm(self) -> bool:
+        """Whether it has a symbol or a section that LLVM's code generator adds."""
+        return bool(_GENERATED.search(self._data))
+
+    @property
+    def _data(self) -> bytes:
+        return self.code.encode(errors="replace") if isinstance(self.code, str) else self.code
 
     @property
     def digest(self) -> bytes:

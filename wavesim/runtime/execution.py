@@ -9,6 +9,7 @@ import numpy as np
 
 from wavesim.base.cores import usable_cores
 from wavesim.base.errors import FailedAssertion, Finding, KernelFault
+from wavesim.checks.authorship import Authorship
 from wavesim.checks.findings import checker_for, gather_findings, knowledge_of
 from wavesim.checks.global_memory.detector import Detector
 from wavesim.checks.silencing import Silence
@@ -103,8 +104,9 @@ class Execution:
             ordered=code.ordered_accesses(tuple(pointers)) if options.timing else None,
             store_count=np.zeros(1, np.int64) if options.checks else None,
         )
+        authors = Authorship(code.program, launch.kernel.origin)
         self._detector = (
-            Detector(self.dispatch, knowledge_of(code), [each for _, each in pointers.values()])
+            Detector(self.dispatch, knowledge_of(code), authors, [each for _, each in pointers.values()])
             if options.checks
             else None
         )
@@ -161,9 +163,8 @@ class Execution:
         if not (self._checker and self._detector):
             return []
         counts = self.scheduler.counts()
-        origin = self.launch.kernel.origin
         findings = gather_findings(
-            self.dispatch, self._checker, self._detector, counts, self._unset, profile, finished, origin
+            self.dispatch, self._checker, self._detector, counts, self._unset, profile, finished
         )
         return Silence(self.launch.options.silence).apply(findings)
 

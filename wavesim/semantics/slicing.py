@@ -11,6 +11,7 @@ from wavesim.isa.basic_blocks import basic_blocks, successors_of
 from wavesim.isa.program import EXEC, KernelInfo, Program, Statement, Unit
 from wavesim.semantics.core.observations import Trait
 from wavesim.semantics.facts import Facts, RegisterUse, facts_of
+from wavesim.semantics.memory.cache_policy import stores_have_scope
 from wavesim.semantics.polling import spinning_loads
 from wavesim.semantics.provenance import UNKNOWN_POINTER, PointerFlow, only_narrows_exec
 
@@ -18,6 +19,7 @@ _FIRST_VGPR, _FIRST_AGPR = 256, 256 + 1024
 _VGPRS = (1 << 2 * _FIRST_AGPR) - (1 << _FIRST_VGPR)
 _STEERING = Trait.SETS_MODE | Trait.SETS_VGPR_BANKS | Trait.INDEXES_VGPRS | Trait.SKIPS_VECTORS | Trait.ENDS
 _EXEC = 3 << EXEC
+_WIDEST_FLAG = 8  # bytes
 
 
 class Role(enum.IntEnum):
@@ -167,12 +169,14 @@ def ordered_accesses(program: Program, arch: Arch, kernel: KernelInfo, flow: Poi
     roles, flags = roles_of(program, arch, kernel, flow, addresses=True), 0
     for role, provenance in zip(roles, flow.provenances, strict=True):
         flags |= provenance if role is Role.COMMUNICATES else 0
+    has_scopes = stores_have_scope(arch)
 
     def may_set_a_flag(each: Facts, provenance: int) -> bool:
         if not (flags and each.memory and each.memory.kind != "load" and each.memory.space != "scratch"):
             return False
         if (provenance | flags) & UNKNOWN_POINTER:
-            return each.is_coherent or each.is_global_atomic or each.unit is Unit.SMEM
+            may_be_atomic = not has_scopes and each.memory.size <= _WIDEST_FLAG
+            return each.is_coherent or each.is_global_atomic or each.unit is Unit.SMEM or may_be_atomic
         return bool(provenance & flags)
 
     return [

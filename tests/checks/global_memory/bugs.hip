@@ -80,6 +80,28 @@ KERNEL(ring_without_back_pressure) {
     }
   }
 }
+// Unrolled, this keeps its flag's address where wavesim cannot tell which array it points to.
+KERNEL(rings_of_rows_without_back_pressure) {
+  volatile int* head = flags + B / 2 * 64;
+  int sum = 0;
+  for (int item = 0; item < 6; ++item) {
+    int* row = a + (B / 2 * 2 + item % 2) * 128;
+    if (B & 1) {
+      row[T] = b[I] + item;
+      __threadfence();
+      __syncthreads();
+      if (T == 0) *head = item + 1;
+    } else {
+      if (T == 0) {
+        while (*head <= item) {}
+        __threadfence();
+      }
+      __syncthreads();
+      sum += row[T];
+    }
+  }
+  b[I] = sum;
+}
 KERNEL(histogram_without_atomics) { b[T % 7] += 1; }
 
 // Workgroup 0 has ended before the others look at its flag.

@@ -21,6 +21,7 @@ from wavesim.api.result import run_launch
 from wavesim.arch import load_arch
 from wavesim.isa.hip_source import compiled
 from wavesim.isa.loader import assemble
+from wavesim.isa.origin import Origin
 from wavesim.runtime.kernel import LoadedKernel
 from wavesim.runtime.launch import Launch
 
@@ -77,7 +78,7 @@ def assembly(language, name, target):
 
 
 def _launch(text, name, target, **options):
-    kernel = LoadedKernel.alone(assemble(text), load_arch(target), name)
+    kernel = LoadedKernel.alone(assemble(text), load_arch(target), name, Origin(text))
     work, flags, out = (np.zeros(X.size, np.int32) for _ in range(3))
     arguments = [X, work, flags, out, None, None][: len(Kernel(kernel).parameters)]
     lds = 0 if len(arguments) == 4 else 1024

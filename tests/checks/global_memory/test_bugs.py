@@ -179,3 +179,58 @@ def test_of_lanes_that_store_to_one_address_only_the_last_counts(value, kinds):
     body = f"{ARGUMENTS}v_add_u32 v1, {value}, v0\nglobal_store_dword v10, v1, s[4:5]"
     findings = kernel(body).run(2, 64, [np.zeros(1, np.int32), None], timing=False).findings
     assert [each.kind for each in findings] == kinds
+
+
+@pytest.mark.parametrize("target", ["gfx908", "gfx90a", "gfx1100"])
+def test_a_flag_without_scope_bits_is_raised_no_sooner_than_it_is_timed(run, target):
+    for timing in (False, True):
+        findings = run("rings_of_rows_without_back_pressure", target, groups=2, timing=timing)
+        assert [each.kind for each in findings] == ["global-race"]
+
+
+@pytest.mark.parametrize(("mark", "kinds"), [("", ["global-race"]), (".set amdgpu.max_num_vgpr, 0", [])])
+def test_only_a_compiler_has_spare_waves(mark, kinds):
+    """Both waves load a word, and the first updates it."""
+    body = f"""{ARGUMENTS}{mark}
+        global_load_dword v1, v10, s[4:5]
+        s_waitcnt vmcnt(0)
+        v_add_u32 v1, 1, v1
+        v_cmpx_eq_u32 vcc, 0, v0
+        global_store_dword v10, v1, s[4:5]"""
+    findings = kernel(body).run(1, 128, [np.zeros(1, np.int32), None], timing=False).findings
+    assert [each.kind for each in findings] == kinds
+
+
+@pytest.mark.parametrize(
+    ("before_write_back", "after_invalidation", "fix"),
+    [
+        ("s_wait_storecnt 0", "s_wait_loadcnt 0", None),
+        ("", "s_wait_loadcnt 0", "s_wait_storecnt 0, then global_wb"),
+        ("s_wait_storecnt 0", "", "s_wait_loadcnt 0 between its global_inv and the load"),
+    ],
+)
+def test_gfx1250_waits_before_a_write_back_and_after_an_invalidation(
+    before_write_back, after_invalidation, fix
+):
+    """As in LLVM pull 175865. The second workgroup hands a word to the first."""
+    body = f"""s_load_b128 s[4:7], s[0:1], 0
+        s_wait_kmcnt 0
+        v_mov_b32 v1, 1
+        s_cmp_eq_u32 ttmp9, 0
+        s_cbranch_scc1 poll
+        global_store_b32 v0, v1, s[4:5]
+        {before_write_back}
+        global_wb scope:SCOPE_DEV
+        s_wait_storecnt 0
+        global_store_b32 v0, v1, s[6:7] scope:SCOPE_DEV
+        s_endpgm
+        poll: global_load_b32 v2, v0, s[6:7] scope:SCOPE_DEV
+        s_wait_loadcnt 0
+        v_cmp_eq_u32 vcc_lo, 0, v2
+        s_cbranch_vccnz poll
+        global_inv scope:SCOPE_DEV
+        {after_invalidation}
+        global_load_b32 v3, v0, s[4:5]
+        s_wait_loadcnt 0"""
+    findings = kernel(body, "gfx1250").run(2, 1, [*np.zeros((2, 1), np.int32)], timing=False).findings
+    assert [(each.kind, fix in each.message) for each in findings] == [("missing-fence", True)] * bool(fix)

@@ -66,10 +66,14 @@ class Detector:
     """An observer of the engine, for a dispatch that numbers its stores."""
 
     def __init__(
-        self, dispatch: Dispatch, knowledge: Knowledge, arguments: Iterable[np.ndarray | int]
+        self,
+        dispatch: Dispatch,
+        knowledge: Knowledge,
+        authors: Authorship,
+        arguments: Iterable[np.ndarray | int],
     ) -> None:
         """`arguments` are the kernel's pointers in order, each an array or an address."""
-        self._check_events = Repeated(check_events)
+        self._check_events, self.authors = Repeated(check_events), authors
         self._addresses = [each if isinstance(each, int) else each.ctypes.data for each in arguments]
         code, provenances, waves_per_workgroup = (
             dispatch.code,
@@ -77,7 +81,7 @@ class Detector:
             dispatch.waves_per_workgroup,
         )
         if code not in _studied:
-            _studied[code] = study(code, knowledge.operands)
+            _studied[code] = study(code, knowledge.operands, authors)
         self._tables = tables = _studied[code]
         self._space, self._lock = dispatch.space, threading.Lock()
         self._provenances = provenances  # kept alive, as the context has only its address
@@ -90,7 +94,7 @@ class Detector:
         level_bits = (max(waves_per_workgroup * r.CLOCK_FIELDS, _NARROWEST_NODE) - 1).bit_length()
         for name, value in {
             **tables.model._asdict(),
-            "has_redundant_waves": tables.has_redundant_waves,
+            "has_spare_waves": tables.has_spare_waves,
             "has_protocol": synchronises
             and (flags & (r.ACQUIRES | r.STEERS | r.FEEDS_SWAP) == r.ACQUIRES | r.STEERS).any(),
             "synchronises": synchronises,
@@ -170,9 +174,9 @@ class Detector:
         context["regions"], context["pages"] = len(regions), pages
         self._enlarge(pages=pages)
 
-    def findings(self, dispatch: Dispatch, authors: Authorship) -> list[Finding]:
+    def findings(self, dispatch: Dispatch) -> list[Finding]:
         if self._context["has_protocol"] and (self._tables.ops["flags"] & r.SPINS).any():
             check_stages(self._state, np.zeros((math.prod(dispatch.grid), r.STAGES_PER_WORKGROUP), r.STAGE))
-        return (
-            findings_of(dispatch, self._tables, self._state.sites, authors) if self._context["found"] else []
-        )
+        if not self._context["found"]:
+            return []
+        return findings_of(dispatch, self._tables, self._state.sites, self.authors)

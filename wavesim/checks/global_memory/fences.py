@@ -37,7 +37,9 @@ def _covering_workgroup(context: Any, clocks: np.ndarray, wave: Any, clock: int,
         row = index * r.CLOCK_FIELDS
         issued = clocks[leaf, row + r.ISSUED]
         if written_back:
-            clocks[leaf, row + r.WRITTEN_BACK] = issued
+            clocks[leaf, row + r.WRITTEN_BACK] = (
+                min(issued, wave.flush_limit) if index == wave.index else issued
+            )
         if context.barrier_finishes and index != wave.index:
             clocks[leaf, row + r.FINISHED + r.LOADS] = issued
     return clock
@@ -85,10 +87,23 @@ def wait(context: Any, clocks: np.ndarray, wave: Any, op: Any) -> None:
 
 
 @jit
+def _before_stores_in_flight(wave: Any) -> int:
+    """The last time before the oldest of them."""
+    limit: int = wave.time
+    for number in range(wave.issued[r.STORES], max(wave.issued[r.STORES] - r.MOST_IN_FLIGHT, 0), -1):
+        time = wave.times[r.STORES, number % r.MOST_IN_FLIGHT]
+        if time <= wave.finished[r.STORES]:
+            break
+        limit = time - 1
+    return limit
+
+
+@jit
 def control_caches(context: Any, clocks: np.ndarray, wave: Any, op: Any) -> None:
     if op.flags & r.WRITES_BACK and context.needs_write_back:
         wave.flushed = with_own_times(context, clocks, wave, wave.known, wave.time)
         wave.flush_time, wave.flush_counter = wave.time + 1, op.counter
+        wave.flush_limit = _before_stores_in_flight(wave) if context.fences_overtake else wave.flush_time
     # A line may be fetched again, too early, until the flag's load has returned.
     known = wave.settled if wave.acquire_time else wave.known
     if op.flags & r.INVALIDATES_NEAREST:

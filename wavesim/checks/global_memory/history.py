@@ -116,9 +116,7 @@ def _is_harmless(
         return bool(op.flags & earlier.flags & r.STORE and not differs)
     if rules.prepares_atomic(context, state.ops[load], load, write):
         return True
-    is_redundant = (
-        context.has_redundant_waves and scope == r.WORKGROUP and not state.ops[load].flags & r.SPINS
-    )
+    is_redundant = context.has_spare_waves and scope == r.WORKGROUP and not state.ops[load].flags & r.SPINS
     if not is_redundant or (op.flags & r.LOAD and _is_ordered(state, wave, entry)):
         return False
     return _has_read(state, newest, load, writer)

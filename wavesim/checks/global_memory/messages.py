@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from wavesim.base.errors import Finding, Site
-from wavesim.checks.authorship import Authorship
+from wavesim.checks.authorship import Authorship, Language
 from wavesim.checks.global_memory import records as r
 from wavesim.checks.global_memory.model import spelling
 from wavesim.checks.global_memory.tables import Tables
@@ -27,7 +27,7 @@ _REASONS = {
     r.NOT_WRITTEN_BACK: "while {whose} {access} may still lie in the L2 of its die",
     r.NOT_INVALIDATED: "and may get a stale copy from a cache, in place of {whose} {access}",
     r.NEAREST_NOT_INVALIDATED: "and may get a stale copy from its CU's cache, in place of {whose} {access}",
-    r.INVALIDATION_IN_FLIGHT: "and may pass another wave's invalidation, and so miss {whose} {access}",
+    r.INVALIDATION_IN_FLIGHT: "and may pass an invalidation in flight, and so miss {whose} {access}",
     r.RAISED_IN_FLIGHT: "a flag that others poll, while {whose} {access} may still be in flight",
     r.RAISED_NOT_WRITTEN_BACK: "a flag that others poll, while {whose} {access} may still lie in an L2",
     r.STALE_SCALAR: "and may get a stale copy from the scalar cache, which does not see {whose} {access}",
@@ -38,6 +38,7 @@ _REASONS = {
     r.UNCHECKED_COPY: "in more rows than can be recorded, so it was not checked for races",
 }
 # What to write in HIP and in Triton.
+_LANGUAGES = {"hip": "HIP", "triton": "Triton", "gluon": "Triton"}
 _BARRIER = ("__syncthreads()", "tl.debug_barrier()")
 _RELEASE = (
     '__threadfence() or a release at "agent" scope, with __syncthreads() first if other waves stored',
@@ -64,8 +65,9 @@ class _Part(NamedTuple):
 
 
 class _Messages:
-    def __init__(self, dispatch: Dispatch, tables: Tables) -> None:
-        self._dispatch, self._ops, self._language = dispatch, tables.ops, tables.language
+    def __init__(self, dispatch: Dispatch, tables: Tables, language: Language) -> None:
+        self._dispatch, self._ops, self._model = dispatch, tables.ops, tables.model
+        self._language = _LANGUAGES.get(language.name)
         self._program, self._spelling = dispatch.code.program, spelling(dispatch.code.arch)
         self._stride = 1 << (dispatch.waves_per_workgroup - 1).bit_length()
 
@@ -140,9 +142,10 @@ class _Messages:
             source = self._in_source(_BARRIER if is_local else _RELEASE)
             return f"that wave needs {self._wait(case.other)} before {before}{source}"
         if problem == r.NOT_WRITTEN_BACK:
+            first = f"{self._wait(case.other)}, then " * self._model.fences_overtake
             return (
-                f"release before the flag is raised: {words.write_back} and a wait for it, or {bits} on the "
-                f"store{self._in_source(_RELEASE)}"
+                f"release before the flag is raised: {first}{words.write_back} and a wait for it, "
+                f"or {bits} on the store{self._in_source(_RELEASE)}"
             )
         if problem == r.STALE_SCALAR:
             blame = ". The compiler chose the scalar load; volatile prevents that" * bool(self._language)
@@ -155,7 +158,8 @@ class _Messages:
             source = self._in_source(_BARRIER if is_local else _ACQUIRE)
             return f"acquire after {after}: {invalidate}, or {bits} on the load{source}"
         if problem == r.INVALIDATION_IN_FLIGHT:
-            return "the wave that acquires needs s_wait_loadcnt 0 between its global_inv and the barrier"
+            after = "the load, or the barrier before that" if self._model.fences_overtake else "the barrier"
+            return f"the wave that acquires needs s_wait_loadcnt 0 between its global_inv and {after}"
         if problem == r.STALE_POLL:
             invalidate = "s_dcache_inv" if is_scalar else words.invalidate
             return f"put {bits} on the load, or {invalidate} in the loop{self._in_source(_POLL)}"
@@ -228,9 +232,7 @@ def _handover(messages: _Messages, parts: list[_Part]) -> list[_Part]:
 
 def findings_of(dispatch: Dispatch, tables: Tables, sites: np.ndarray, authors: Authorship) -> list[Finding]:
     first = int(sites["address"].any(axis=1).argmax())
-    if authors.source_text(first) and authors.language(first).name in ("flydsl", "wavesim"):
-        tables = tables._replace(language=None)  # their source is Python too
-    messages = _Messages(dispatch, tables)
+    messages = _Messages(dispatch, tables, authors.language(first))
     causes: dict[tuple[int, str], list[_Case]] = defaultdict(list)
     for problem, instruction in np.argwhere(sites["address"].T).tolist():
         case = _Case(instruction, *sites[instruction, problem].tolist())

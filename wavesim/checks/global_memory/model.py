@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wavesim.arch import Arch
 from wavesim.isa.program import KernelInfo
-from wavesim.isa.targets import mnemonics
+from wavesim.semantics.memory.cache_policy import stores_have_scope
 
 
 class MemoryModel(NamedTuple):
@@ -16,6 +16,7 @@ class MemoryModel(NamedTuple):
     barrier_finishes: bool  # a wave's release also covers the accesses that a barrier has handed to it
     stores_have_scope: bool  # if not, an atomic store looks like any other
     awaits_invalidation: bool  # it serves the other waves of a workgroup only once it has been waited for
+    fences_overtake: bool  # a write-back may pass its wave's stores, and the wave's loads an invalidation
 
 
 class Spelling(NamedTuple):
@@ -28,8 +29,8 @@ class Spelling(NamedTuple):
     write_back: str
 
 
-def memory_model(arch: Arch, kernel: KernelInfo) -> MemoryModel:
-    is_rdna, has_scopes = arch.has("rdna_isa"), _has_scope_bits(arch)
+def memory_model(arch: Arch, kernel: KernelInfo, is_handwritten: bool = False) -> MemoryModel:
+    is_rdna, has_scopes = arch.has("rdna_isa"), stores_have_scope(arch)
     if is_rdna:
         splits = arch.has("wgp_mode") and bool(kernel.descriptor.get("workgroup_processor_mode", 1))
     else:
@@ -43,11 +44,9 @@ def memory_model(arch: Arch, kernel: KernelInfo) -> MemoryModel:
         barrier_finishes=not (is_rdna or splits),
         stores_have_scope=has_scopes,
         awaits_invalidation=arch.has("gfx12_isa") and not keeps_order,
+        # clang 22 emits no waits for this, so every fence that it compiles would be reported.
+        fences_overtake=arch.hazards.has("fences_overtake") and is_handwritten,
     )
-
-
-def _has_scope_bits(arch: Arch) -> bool:
-    return arch.has("gfx12_isa") or "buffer_inv" in mnemonics(arch.target)
 
 
 def spelling(arch: Arch) -> Spelling:
@@ -56,6 +55,6 @@ def spelling(arch: Arch) -> Spelling:
         return Spelling(device, engine, f"global_inv {device}", f"global_inv {engine}", f"global_wb {device}")
     if arch.has("rdna_isa"):
         return Spelling("glc", "glc", "buffer_gl1_inv and buffer_gl0_inv", "buffer_gl0_inv", "")
-    if _has_scope_bits(arch):
+    if stores_have_scope(arch):
         return Spelling("sc1", "sc0", "buffer_inv sc1", "buffer_inv sc0", "buffer_wbl2 sc1")
     return Spelling("glc", "glc", "buffer_wbinvl1_vol", "buffer_wbinvl1_vol", "")

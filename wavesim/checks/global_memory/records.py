@@ -137,6 +137,7 @@ WAVE = record(
     ("acquire_counter", I64),
     ("flush_time", I64),  # of the write-back in flight, or 0
     ("flush_counter", I64),
+    ("flush_limit", I64),  # the time up to which that write-back covers the wave's own stores
     ("emptying_number", I64),  # of that invalidation among the LOADS
     ("has_stored", I64),
     ("issued", I64, COUNTERS),  # operations
@@ -172,8 +173,9 @@ CONTEXT = record(
     ("barrier_finishes", I64),
     ("stores_have_scope", I64),
     ("awaits_invalidation", I64),
+    ("fences_overtake", I64),
     # The launch.
-    ("has_redundant_waves", I64),
+    ("has_spare_waves", I64),
     ("has_protocol", I64),  # some load or atomic steers
     ("synchronises", I64),  # anything can order two workgroups
     ("waves_per_workgroup", I64),

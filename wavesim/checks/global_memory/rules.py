@@ -133,7 +133,9 @@ def unacquired(context: Any, clocks: np.ndarray, wave: Any, entry: Any, load: An
         return r.NOT_INVALIDATED
     if scope == r.DEVICE and context.awaits_invalidation:
         emptied = known_time(context, clocks, wave.emptied, wave, entry.wave, r.ISSUED)
-        if max(emptied, known_time(context, clocks, wave.emptying, wave, entry.wave, r.ISSUED)) < entry.time:
+        if not context.fences_overtake:
+            emptied = max(emptied, known_time(context, clocks, wave.emptying, wave, entry.wave, r.ISSUED))
+        if emptied < entry.time:
             return r.INVALIDATION_IN_FLIGHT
     if is_scalar or known_time(context, clocks, wave.nearest, wave, entry.wave, r.ISSUED) >= entry.time:
         return r.NOTHING

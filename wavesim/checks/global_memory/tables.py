@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from wavesim.checks.authorship import Authorship
 from wavesim.checks.global_memory import records as r
 from wavesim.checks.global_memory.model import MemoryModel, memory_model
 from wavesim.checks.global_memory.uses import Uses, compares
@@ -36,20 +37,12 @@ _PARTIAL_INVALIDATIONS = {
 }
 _WIDEST_ATOMIC = 8
 _NEARBY = 40  # instructions
-_C_SUFFIXES = (".hip", ".cu", ".cuh", ".cpp", ".cc", ".cxx", ".hpp", ".h", ".cl")
-
-Language = Literal["HIP", "Triton"] | None
 
 
 class Tables(NamedTuple):
     ops: np.ndarray  # OP[instruction], and an empty one for running off the end
     model: MemoryModel
-    language: Language
-
-    @property
-    def has_redundant_waves(self) -> bool:
-        """Where a tensor is too small for a workgroup, Triton's spare waves load it and store nothing."""
-        return self.language != "HIP"
+    has_spare_waves: bool
 
 
 def _cache_control(operands: Operands) -> int:
@@ -211,15 +204,8 @@ def _is_lds_atomic(operands: Operands) -> bool:
     return bool(facts.unit is Unit.LDS and facts.lds and facts.lds.kind == "atomic")
 
 
-def _language(code: Code) -> Language:
-    files = {each.source.file for each in code.program.instructions if each.source}
-    if code.kernel.language or any(file.endswith(_C_SUFFIXES) for file in files):
-        return "HIP"
-    return "Triton" if any(file.endswith(".py") for file in files) else None
-
-
-def study(code: Code, instructions: Sequence[Operands]) -> Tables:
-    model = memory_model(code.arch, code.kernel)
+def study(code: Code, instructions: Sequence[Operands], authors: Authorship) -> Tables:
+    model = memory_model(code.arch, code.kernel, authors.is_handwritten)
     distinct = {id(each): each for each in instructions}
     rows = {key: row for row, key in enumerate(distinct)}
     nothing = (0, -1, 0, 0, 0, r.NO_COUNTER, 0, [-1] * r.COUNTERS, 0)
@@ -249,4 +235,4 @@ def study(code: Code, instructions: Sequence[Operands]) -> Tables:
         ops["flags"] &= ~r.ENDS
     branches = [*(each.statement.unit is Unit.BRANCH for each in instructions), True]
     ops["idle"] = lengths_from((ops["flags"] == 0) & ~np.array(branches))
-    return Tables(ops, model, _language(code))
+    return Tables(ops, model, authors.has_spare_waves)

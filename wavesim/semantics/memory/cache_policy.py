@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from wavesim.arch import Arch
 from wavesim.isa.program import Statement
+from wavesim.isa.targets import mnemonics
 from wavesim.semantics.core.observations import Scope
 
 # In the order of their encoding.
@@ -13,6 +15,11 @@ _SCOPES = {
     "SCOPE_SYS": Scope.SYSTEM,
 }
 _BY_SC_BITS = (Scope.COMPUTE_UNIT, Scope.WORKGROUP, Scope.DEVICE, Scope.SYSTEM)
+
+
+def stores_have_scope(arch: Arch) -> bool:
+    """If not, an atomic store looks like any other."""
+    return arch.has("gfx12_isa") or "buffer_inv" in mnemonics(arch.target)
 
 
 def scope_of(statement: Statement, is_atomic: bool = False) -> Scope | None:

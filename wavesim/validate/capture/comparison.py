@@ -16,6 +16,7 @@ from wavesim.debug import expectation
 from wavesim.gpu.host_copy import HostCopy
 from wavesim.gpu.jobs import Device
 from wavesim.isa.code_objects import read_code_objects
+from wavesim.isa.origin import Origin
 from wavesim.isa.targets import find_target
 from wavesim.report.scope import Scope
 from wavesim.report.summary import counters_of
@@ -122,7 +123,7 @@ def _captured_kernel(capture: Capture, arch: Arch) -> LoadedKernel:
         text = capture.assembly.decode(errors="replace")
         return LoadedKernel.assembled(text, capture.code_name, arch, capture.job.kernel)
     program = read_code_objects(capture.job.code_object, "captured.hsaco", find_target(arch.target), None)
-    return LoadedKernel.alone(program, arch, capture.job.kernel)
+    return LoadedKernel.alone(program, arch, capture.job.kernel, Origin(capture.job.code_object))
 
 
 def compare_capture(
