@@ -8,7 +8,9 @@ import pytest
 import wavesim
 from tests.handwritten import kernel
 from wavesim.engine.state import POISON
+from wavesim.isa.loader import parse_statement
 from wavesim.runtime.unwritten import mark_unwritten
+from wavesim.semantics.facts import chooser_of
 
 BAD = [5, 20, 37]
 
@@ -158,3 +160,15 @@ def test_a_sum_in_hip(llvm_tool, tmp_path, target, name, summed):
 
     assert kinds(launch, summed - 1) == ["uninitialized"]
     assert kinds(launch, summed) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "word"),
+    [
+        ("v_cndmask_b32 v0, v1, v2, s6", 6),
+        ("v_dual_mov_b32 v1, v3 :: v_dual_cndmask_b32 v0, v4, v2, s6", 6),
+        ("v_dual_cndmask_b32 v1, v3, v5, s7 :: v_dual_cndmask_b32 v0, v4, v2, s6", -1),
+    ],
+)
+def test_the_mask_that_is_recorded_is_the_selects_own(text, word):
+    assert chooser_of(parse_statement(text, "gfx1250", 32)) == word

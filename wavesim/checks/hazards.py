@@ -112,7 +112,7 @@ def _matrix_class(statement: Statement) -> str:
     return "f64" if name.endswith("f64") else "f32" if re.search(r"[\d_]f32$", name) else "xdl"
 
 
-def writes_a_part(statement: Statement) -> bool:
+def _writes_a_part(statement: Statement) -> bool:
     """Of its register, other than at the low end."""
     name, selects = statement.name, statement.modifiers.get("op_sel")
     if statement.encoding == "vop3" and isinstance(selects, tuple):
@@ -180,7 +180,7 @@ class _Exposure:
             exposed["transcendental_source"] = self._read_at(1) & ~_SCALARS
         else:
             sensitive["transcendental_valu"], sensitive["transcendental_source"] = reads, vectors
-        if writes_a_part(statement):
+        if _writes_a_part(statement):
             exposed["shifted_result_valu"] = vectors
         if name.startswith("v_dot"):
             exposed["dot_result"], self.factors = vectors, self._read_at(1, 2)

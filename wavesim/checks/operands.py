@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from wavesim.arch import Arch
+from wavesim.checks.halves import STEERING_OPERANDS, Moves, moves_of
 from wavesim.checks.records import FIRST_AGPR, FIRST_VGPR, REGISTERS
 from wavesim.isa.program import EXEC, M0, TTMP, VCC, Program, Statement
 from wavesim.native.microops import SCC
@@ -15,6 +16,7 @@ from wavesim.semantics.facts import WHOLE, Facts, RegisterUse, facts_of
 
 _FIRST = {"s": 0, "v": FIRST_VGPR, "a": FIRST_AGPR}
 _NAMED = {VCC: "vcc_lo", VCC + 1: "vcc_hi", M0: "m0", EXEC: "exec_lo", EXEC + 1: "exec_hi", SCC: "scc"}
+_SETS_A_CONSTANT = ("s_mov_b32", "v_mov_b32")
 
 
 class Use(NamedTuple):
@@ -33,6 +35,7 @@ class Operands(NamedTuple):
     facts: Facts
     reads: tuple[Use, ...]
     writes: tuple[Use, ...]
+    moves: Moves | None = None  # if its constants make it move 16-bit halves
 
 
 def mask_of(uses: Iterable[Use]) -> int:
@@ -68,19 +71,48 @@ def _operands(statement: Statement, facts: Facts, high_bits: int, vgprs: int) ->
     # Where the text names no half, the register counts as one value, and the old one goes into the new.
     merged = [use for use in facts.preserves if use.halves == WHOLE and use not in facts.reads]
     reads = sorted((*facts.reads, *merged)) if merged else facts.reads
-    numbered = (tuple([_numbered(use, high_bits, vgprs) for use in uses]) for uses in (reads, facts.writes))
-    return Operands(statement, facts, *numbered)
+    read, written = (
+        tuple([_numbered(use, high_bits, vgprs) for use in uses]) for uses in (reads, facts.writes)
+    )
+    return Operands(statement, facts, read, written)
+
+
+def _moves(statement: Statement, operands: Operands, constants: dict[int, int]) -> Moves | None:
+    """`constants` are the registers that hold one."""
+    registers, values = {use.position: use.first for use in operands.reads}, {}
+    for position in () if statement.sdwa or operands.facts.routes else STEERING_OPERANDS[statement.name]:
+        kind, value = statement.operands[position][:2]
+        if kind == "int":
+            values[position] = int(value) & 0xFFFFFFFF
+        elif registers.get(position) in constants:
+            values[position] = constants[registers[position]]
+    return moves_of(statement.name, values)
+
+
+def _note_constants(statement: Statement, operands: Operands, constants: dict[int, int]) -> None:
+    for use in operands.writes if constants else ():
+        for register in range(use.first, use.first + use.size):
+            constants.pop(register, None)
+    if statement.name in _SETS_A_CONSTANT and operands.writes and statement.operands[1].kind == "int":
+        constants[operands.writes[0].first] = int(statement.operands[1].value) & 0xFFFFFFFF
 
 
 def operands_of(program: Program, arch: Arch, wave_size: int, vgprs: int) -> list[Operands]:
-    """`s_set_vgpr_msb` is taken to hold for the text that follows it, as it does in compiled code."""
+    """`s_set_vgpr_msb`, and a constant in a register, are taken to hold for the text that follows."""
     known: dict[tuple[int, int], Operands] = {}
+    moving: dict[tuple[int, Moves], Operands] = {}
+    constants: dict[int, int] = {}
     found, high_bits = [], 0
     for statement, *_ in program.instructions:
         key = (id(statement.pattern), high_bits)
         if key not in known:
             known[key] = _operands(statement, facts_of(statement, arch, wave_size), high_bits, vgprs)
-        found.append(known[key])
+        operands = known[key]
+        may_move = statement.name in STEERING_OPERANDS and operands.writes
+        if may_move and (moves := _moves(statement, operands, constants)):
+            operands = moving.setdefault((id(operands), moves), operands._replace(moves=moves))
+        _note_constants(statement, operands, constants)
+        found.append(operands)
         if (
             statement.name == "s_set_vgpr_msb"
             and statement.operands

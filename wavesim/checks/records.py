@@ -82,21 +82,27 @@ OP = record(
 TOUCH = record(
     ("register", np.uint16),
     ("halves", U8),  # a bit for each half that is touched
+    ("part", U8),  # the halves that a write changes, or that a store takes of its data
     ("is_observable", U8),  # it decides a branch or an address, or is stored to memory
     ("is_data", U8),  # of a store
     ("operand", I8),  # its position; -1 if it is implied, or read only to keep some of its bits
 )
 
-# How a written register depends on the instruction's reads, which have a bit each.
+# What becomes of a source's bits. A packed instruction computes on padding too, along with its neighbour.
+COMPUTED, PACKED, REARRANGED, COPIED = range(4)
+
+# How one half of a written register depends on the instruction's reads, which have a bit each.
 FLOW = record(
     ("any_of", I64),  # it is unwritten in a lane in which one of these is
     ("all_of", I64),  # or all of these are
     ("if_set", I64),  # of a select: the source that a lane takes if its bit of the mask is set
     ("if_clear", I64),
     ("mask", I64),
+    ("lows", I64),  # a read counts as unwritten if its low half is, where it has a bit here
+    ("highs", I64),  # and its high half is, where it has one here; with neither bit, if either half is
     ("routed", I64),  # these come from other lanes
     ("route", I32),  # 1 + the place in `Tables.routes` that says from which, or 0
-    ("copies", I32),  # it has its source's bits
+    ("fate", I32),  # COMPUTED, PACKED, REARRANGED or COPIED
 )
 
 # As a `Route` of the semantics.
@@ -136,8 +142,9 @@ STREAM = record(
 
 # A register of a wave.
 REGISTER = record(
-    ("unwritten", I64),  # the lanes whose value comes from nothing that was written
-    ("suspect", I64),  # those, and the lanes in which only some of the bytes do
+    ("low", I64),  # the lanes whose low half comes from nothing that was written
+    ("high", I64),  # and those whose high half does
+    ("suspect", I64),  # all those, and the lanes in which only single bytes do
     ("compared", I64),  # of an unwritten lane mask: the lanes whose bits came from unwritten values
     ("origin", I64),  # of that value: the instruction that first read it << 32 | the register that it read
     ("lanes", I64),  # that a load in flight will write
@@ -232,7 +239,11 @@ CONTEXT = record(
     ("finds_excess", I64),  # waits that are stricter than needed are looked for
     ("alu_rules", I64),  # those of alu_waits.py that apply
     ("wave_size", I64),
-    ("results", I64, MOST_RESULTS),  # room for the state of a result that may overlap its sources
+    (
+        "results",
+        I64,
+        (MOST_RESULTS, 2),
+    ),  # room for the state of a result, by half, that may overlap its sources
     ("written_lanes", I64, MOST_RESULTS),
     ("suspect_lanes", I64, MOST_RESULTS),
     ("result_origins", I64, MOST_RESULTS),
@@ -247,7 +258,7 @@ class Tables(NamedTuple):
 
     ops: np.ndarray  # OP[instruction], and an empty one for running off the end
     touches: np.ndarray  # TOUCH
-    flows: np.ndarray  # FLOW, for each of those
+    flows: np.ndarray  # FLOW[touch, half]
     routes: np.ndarray  # ROUTE
     hazards: np.ndarray  # HAZARD_PAIR
     streams: np.ndarray  # STREAM[STREAMS]

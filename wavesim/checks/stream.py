@@ -54,7 +54,7 @@ def start_workgroup(state: Residents, slot: int) -> None:
             wave.issued[stream] = wave.waits[stream] = 0
         for row in range(len(state.used_registers)):
             held = state.registers[ring, state.used_registers[row, 0]]
-            held.unwritten = held.suspect = -state.used_registers[row, 1]
+            held.low = held.high = held.suspect = -state.used_registers[row, 1]
             held.origin, held.compared = NO_READER, 0
             held.stream = held.second_stream = held.held_stream = held.number = 0
         for part in range(2):

@@ -14,7 +14,8 @@ from wavesim.checks import records as r
 from wavesim.checks.alu_roles import alu_ops, alu_rules
 from wavesim.checks.alu_waits import ALU_OP
 from wavesim.checks.element_maps import lines_of, shape_of, transposes
-from wavesim.checks.flows import Flow, Routes, flows_of
+from wavesim.checks.flows import FlowTable
+from wavesim.checks.halves import stored_part, written_part
 from wavesim.checks.hazards import (
     Pair,
     candidate_pairs,
@@ -25,13 +26,13 @@ from wavesim.checks.hazards import (
     wait_states,
 )
 from wavesim.checks.lds_loops import is_across_lanes, polling_reads
-from wavesim.checks.operands import Operands, operands_of
+from wavesim.checks.operands import Operands, Use, operands_of
 from wavesim.checks.stretches import is_foregone, lengths_from
 from wavesim.engine.abi import scratch_bytes_per_lane
 from wavesim.isa import basic_blocks
 from wavesim.isa.program import EXEC, KernelInfo, Program, Statement, Unit
 from wavesim.semantics.core.observations import Trait
-from wavesim.semantics.facts import CounterUse, Facts
+from wavesim.semantics.facts import WHOLE, CounterUse, Facts
 from wavesim.semantics.matrix.lane_maps import MatrixShape
 from wavesim.semantics.memory.transposes import LDS_TRANSPOSES
 
@@ -118,7 +119,7 @@ def _flags(statement: Statement, facts: Facts) -> int:
     )
 
 
-_Touch = tuple[int, int, bool, bool, int]
+_Touch = tuple[int, int, int, bool, bool, int]
 
 
 def _data_operands(statement: Statement, facts: Facts) -> range:
@@ -129,8 +130,13 @@ def _data_operands(statement: Statement, facts: Facts) -> range:
     return range(1) if "buffer" in statement.name or "addtid" in statement.name else range(1, 3)
 
 
-def _touches(operands: Operands, routes: Routes) -> tuple[list[_Touch], list[Flow], int]:
-    """Reads, then writes; the flow of each; and how many are reads."""
+def _changed(operands: Operands, write: Use) -> int:
+    is_result = write.position == 0 and write.size == 1 and write.first >= r.FIRST_VGPR
+    return written_part(operands.statement, operands.facts, write.halves) if is_result else WHOLE
+
+
+def _touches(operands: Operands) -> tuple[list[_Touch], list[_Touch]]:
+    """Its reads and its writes."""
     statement, facts = operands.statement, operands.facts
     is_scalar = statement.unit in (Unit.SALU, Unit.BRANCH)
     shows = statement.unit in (Unit.BRANCH, Unit.VMEM, Unit.SMEM, Unit.LDS) and not _is_tensor_copy(facts)
@@ -140,6 +146,7 @@ def _touches(operands: Operands, routes: Routes) -> tuple[list[_Touch], list[Flo
         (
             register,
             use.halves,
+            stored_part(statement, facts, use.halves) if use.position in data else WHOLE,
             shows
             and (statement.unit != Unit.LDS or (use.position == lds_address and use.position not in data)),
             use.position in data and register >= r.FIRST_VGPR,
@@ -150,11 +157,11 @@ def _touches(operands: Operands, routes: Routes) -> tuple[list[_Touch], list[Flo
         if is_scalar or use.position >= 0 or not EXEC <= register <= EXEC + 1
     ]
     writes = [
-        (register, use.halves, False, False, use.position)
+        (register, use.halves, _changed(operands, use), False, False, use.position)
         for use in operands.writes
         for register in range(use.first, use.first + use.size)
     ]
-    return reads + writes, flows_of(operands, [(read[0], read[-1]) for read in reads], routes), len(reads)
+    return reads, writes
 
 
 class _Builder:
@@ -170,8 +177,7 @@ class _Builder:
         raised = {_stream(each, counter, arch) for each in facts for counter in each.counters}
         self.streams = [Stream("", "", False), *sorted(raised)]
         self.touches: list[_Touch] = []
-        self.flows: list[Flow] = []
-        self.routes = Routes(kernel.wave_size)
+        self.flows = FlowTable(kernel.wave_size)
 
     def numbers(self, facts: Facts) -> dict[str, int]:
         """The stream that an instruction joins on each counter that it raises."""
@@ -206,10 +212,10 @@ class _Builder:
 
     def op(self, operands: Operands) -> tuple[object, ...]:
         statement, facts = operands.statement, operands.facts
-        touches, flows, reads = _touches(operands, self.routes)
+        reads, writes = _touches(operands)
         first = len(self.touches)
-        self.touches += touches
-        self.flows += flows
+        self.touches += reads + writes
+        self.flows.add(operands, [read[-1] for read in reads], writes[0][2] if writes else WHOLE)
         numbers = self.numbers(facts)
         translated_on = numbers.pop(TRANSLATIONS, 0)
         # LLVM does not protect the operands of an async copy with xcnt.
@@ -229,7 +235,7 @@ class _Builder:
         shape = shape_of(statement, self.arch, self._wave_size) if passes and operands.writes else None
         flags |= self._target_flags(statement, facts) | r.IS_SPARSE * bool(shape and shape.sparse)
         return (
-            *(flags, first, first + reads, len(self.touches), 0, 0),
+            *(flags, first, first + len(reads), len(self.touches), 0, 0),
             *(*self._lines(shape), _TRANSPOSES.get(statement.name, 0)),
             *(stream, lds_stream, translation, stream * arrives, barrier, wait_states(statement), passes),
             min(passes, valu_hold(statement, self.arch)) if passes else 0,
@@ -274,9 +280,9 @@ def study(program: Program, arch: Arch, kernel: KernelInfo, vgprs: int) -> Knowl
         )
     )
     indexes = any(traits & _INDEXING for traits in {each.traits for each in facts})
-    touches, flows = np.array(builder.touches, r.TOUCH), np.array(builder.flows, r.FLOW)
+    touches, flows = np.array(builder.touches, r.TOUCH), builder.flows.table()
     tables = r.Tables(
-        ops, touches, flows, builder.routes.table(), hazards, streams, builder.lines, transposes(), alu
+        ops, touches, flows, builder.flows.routes.table(), hazards, streams, builder.lines, transposes(), alu
     )
     return Knowledge(
         tables, instructions, builder.streams, pairs, has_flags, indexes, rules, kernel.wave_size,

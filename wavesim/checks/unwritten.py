@@ -12,14 +12,18 @@ from typing import Any
 import numpy as np
 
 from wavesim.checks import records as r
+from wavesim.checks.halves import EITHER_HALF
 from wavesim.native.jit import jit
 from wavesim.native.pointers import first_lane
 from wavesim.semantics.core.observations import FIRST_ACTIVE_LANE
+from wavesim.semantics.facts import HIGH_HALF, LOW_HALF, WHOLE
 
 NO_READER = -1 << 32
 # A mere copy of unwritten global memory is harmless: it keeps the bits that say so.
 FROM_LDS, FROM_SCRATCH, FROM_GLOBAL, COPY_OF_GLOBAL = range(r.REGISTERS, r.REGISTERS + 4)
-_SOURCE = 0xFFFFFFFF
+_SOURCE = 0xFFFF
+# In an origin: the half that is unwritten came in a wider load, and may be a struct's padding.
+MAY_BE_PADDING = 1 << 16
 _ADDEND, _SPARSE_ADDEND = 3, 0
 
 
@@ -30,13 +34,24 @@ def origin_of(context: Any, held: Any, register: int) -> int:
 
 @jit
 def _computed(origin: int) -> int:
+    origin &= ~MAY_BE_PADDING
     return origin & ~_SOURCE | FROM_GLOBAL if origin & _SOURCE == COPY_OF_GLOBAL else origin
 
 
 @jit
-def set_lanes(held: Any, lanes: int, unwritten: int, suspect: int) -> None:
-    held.unwritten = held.unwritten & ~lanes | unwritten & lanes
-    held.suspect = held.suspect & ~lanes | (unwritten | suspect) & lanes
+def set_lanes(held: Any, lanes: int, part: int, low: int, high: int, suspect: int) -> None:
+    if part & LOW_HALF:
+        held.low = held.low & ~lanes | low & lanes
+    if part & HIGH_HALF:
+        held.high = held.high & ~lanes | high & lanes
+    held.suspect = held.suspect & ~lanes | (held.low | held.high | suspect) & lanes
+
+
+@jit
+def unwritten_lanes(held: Any, part: int) -> int:
+    """Those in which all of this part is unwritten; for EITHER_HALF, those in which either half is."""
+    low, high = r.signed(held.low), r.signed(held.high)
+    return (low if part & LOW_HALF else -1) & (high if part & HIGH_HALF else -1) if part else low | high
 
 
 @jit
@@ -44,15 +59,15 @@ def _is_bad(line: Any, registers: np.ndarray, first: int, count: int) -> bool:
     is_any, is_all = False, True
     for offset in range(count):
         held, lanes = registers[first + offset], line.sources[offset]
-        is_any |= (held.suspect if line.test == r.ANY_BYTE else held.unwritten) & lanes != 0
-        is_all &= held.unwritten & lanes == lanes
+        is_any |= (held.suspect if line.test == r.ANY_BYTE else held.low & held.high) & lanes != 0
+        is_all &= held.low & held.high & lanes == lanes
     return is_all if line.test == r.EVERY_DWORD else is_any
 
 
 @jit
 def _through_matrix(context: Any, op: Any, tables: r.Tables, registers: np.ndarray) -> None:
     """An element of D is bad if its row of A, its column of B or its element of C is."""
-    touches, results, count, origin = tables.touches, context.results, op.end - op.first_write, 0
+    touches, results, count, origin = tables.touches, context.suspect_lanes, op.end - op.first_write, 0
     for offset in range(count):
         results[offset] = 0
     addend = _SPARSE_ADDEND if op.flags & r.IS_SPARSE else _ADDEND
@@ -67,7 +82,7 @@ def _through_matrix(context: Any, op: Any, tables: r.Tables, registers: np.ndarr
             continue
         reaches = False
         for offset in range(count if operand == addend else 0):
-            lanes = registers[first + offset * size // count].unwritten
+            lanes = unwritten_lanes(registers[first + offset * size // count], r.signed(WHOLE))
             results[offset] |= lanes
             reaches |= lanes != 0
         for number in range(op.first_line, op.end_line):
@@ -80,7 +95,7 @@ def _through_matrix(context: Any, op: Any, tables: r.Tables, registers: np.ndarr
             origin = _computed(origin_of(context, registers[suspect], suspect))
     for offset in range(count):
         held = registers[touches[op.first_write + offset].register]
-        held.unwritten = held.suspect = results[offset]
+        held.low = held.high = held.suspect = results[offset]
         held.origin = origin
 
 
@@ -110,9 +125,9 @@ def _chosen_lanes(access: Any) -> int:
 @jit
 def _stage_result(
     context: Any, op: Any, tables: r.Tables, registers: np.ndarray,
-    access: Any, is_recorded: bool, active: int, result: int,
+    access: Any, is_recorded: bool, active: int, result: int, half: int,
 ) -> None:  # fmt: skip
-    flow, lanes = tables.flows[op.first_write + result], active
+    flow, lanes = tables.flows[op.first_write + result, half], active
     route = tables.routes[flow.route]
     if flow.route:
         lanes = route.enabled & (-1 if route.ignores_exec else active)
@@ -129,21 +144,27 @@ def _stage_result(
         held, own = registers[register], lanes
         if is_choice and any_of >> read & 1:
             own &= chosen if flow.if_set >> read & 1 else ~chosen
-        bad, doubtful = held.unwritten & own, held.suspect & own
+        part = LOW_HALF * (flow.lows >> read & 1) | HIGH_HALF * (flow.highs >> read & 1)
+        bad, doubtful = unwritten_lanes(held, part), held.suspect if flow.fate == r.COPIED else 0
         if flow.routed >> read & 1:
-            bad = _moved(route, access, active, own, held.unwritten)
-            doubtful = _moved(route, access, active, own, held.suspect & ~held.unwritten) | bad
+            doubtful = _moved(route, access, active, own, doubtful & ~bad)
+            bad = _moved(route, access, active, own, bad)
+        bad, doubtful = bad & own, (doubtful | bad) & own
         if flow.mask >> read & 1:
             bad = doubtful = bad & held.compared
         if bad or (doubtful and not some):
             origin = origin_of(context, held, register)
-            origin = origin if flow.copies and not flow.mask >> read & 1 else _computed(origin)
+            if flow.fate < r.REARRANGED or flow.mask >> read & 1:
+                origin = _computed(origin) | origin & MAY_BE_PADDING * (flow.fate == r.PACKED)
         if all_of >> read & 1:
             every &= bad
         else:
-            some, suspect = some | bad, suspect | doubtful
-    context.written_lanes[result], context.results[result] = lanes, some | every
-    context.suspect_lanes[result], context.result_origins[result] = suspect if flow.copies else 0, origin
+            some, suspect = some | bad, suspect | doubtful & ~bad
+    context.written_lanes[result], context.results[result, half] = lanes, some | every
+    # An undefined register that fills up the high half must not hide where the low one came from.
+    if not half or (some | every and not context.results[result, 0]):
+        context.result_origins[result] = origin
+    context.suspect_lanes[result] = suspect
 
 
 @jit
@@ -158,16 +179,17 @@ def _through_alu(
 ) -> None:
     access = accesses[np.uint64(event.first_access & (len(accesses) - 1))]
     for result in range(op.end - op.first_write):
-        _stage_result(context, op, tables, registers, access, event.accesses > 0, active, result)
+        for half in range(2):
+            _stage_result(context, op, tables, registers, access, event.accesses > 0, active, result, half)
     for result in range(op.end - op.first_write):
-        register = tables.touches[op.first_write + result].register
-        held, unwritten, suspect = registers[register], context.results[result], context.suspect_lanes[result]
-        if register < r.FIRST_VGPR:
-            held.unwritten = held.suspect = -1 if unwritten else 0
-            held.compared = 0 if op.flags & (r.IS_SCALAR | r.HAS_ROUTE) else unwritten
+        touch, suspect = tables.touches[op.first_write + result], context.suspect_lanes[result]
+        held, low, high = registers[touch.register], context.results[result, 0], context.results[result, 1]
+        if touch.register < r.FIRST_VGPR:
+            held.low = held.high = held.suspect = -1 if low & high else 0
+            held.compared = 0 if op.flags & (r.IS_SCALAR | r.HAS_ROUTE) else low & high
         else:
-            set_lanes(held, context.written_lanes[result], unwritten, suspect)
-        if unwritten | suspect:
+            set_lanes(held, context.written_lanes[result], r.signed(touch.part), low, high, suspect)
+        if low | high | suspect:
             held.origin = context.result_origins[result]
 
 
@@ -178,10 +200,14 @@ def _report_uses(
     for position in range(op.first_read, op.first_write):
         touch = touches[np.uint64(position)]
         held = registers[touch.register]
-        if touch.is_observable and held.unwritten & reached:
-            origin = origin_of(context, held, touch.register)
+        if touch.is_observable and held.suspect & reached:
+            origin, part = origin_of(context, held, touch.register), r.signed(touch.part)
+            if touch.is_data and part == WHOLE and not origin & MAY_BE_PADDING:
+                # Compilers fill padding from any register, so a high half counts only if it came from memory.
+                part = EITHER_HALF if origin & _SOURCE >= FROM_LDS else LOW_HALF
+            bad = unwritten_lanes(held, part) & reached
             is_copied = touch.is_data and origin & _SOURCE == COPY_OF_GLOBAL
-            if not is_copied and r.note(sites, context, r.UNINITIALIZED, held.unwritten & reached):
+            if bad and not is_copied and r.note(sites, context, r.UNINITIALIZED, bad):
                 site = sites[context.instruction, r.UNINITIALIZED]
                 site.other, site.subject, site.writes = origin >> 32, origin & _SOURCE, touch.is_data
 
@@ -209,8 +235,9 @@ def follow_unwritten(
             _through_alu(context, op, tables, registers, event, accesses, active)
             return True
     for position in range(op.first_write, op.end):
-        register = touches[np.uint64(position)].register
-        held = registers[register]
+        touch = touches[np.uint64(position)]
+        held, none = registers[touch.register], r.signed(0)
         if held.suspect:
-            set_lanes(held, -1 if register < r.FIRST_VGPR else lanes, 0, 0)
+            written = -1 if touch.register < r.FIRST_VGPR else lanes
+            set_lanes(held, written, r.signed(touch.part), none, none, none)
     return suspect & lanes != 0

@@ -13,14 +13,22 @@ import numpy as np
 from wavesim.checks import records as r
 from wavesim.checks.races import Shadow
 from wavesim.checks.records import signed
-from wavesim.checks.unwritten import COPY_OF_GLOBAL, FROM_LDS, FROM_SCRATCH, origin_of, set_lanes
+from wavesim.checks.unwritten import (
+    COPY_OF_GLOBAL,
+    FROM_LDS,
+    FROM_SCRATCH,
+    MAY_BE_PADDING,
+    origin_of,
+    set_lanes,
+    unwritten_lanes,
+)
 from wavesim.native.events import ATOMIC, GLOBAL, LDS, READ, SCALAR, SCRATCH
 from wavesim.native.jit import jit
 from wavesim.native.microops import SCRATCH_ADDRESS
 from wavesim.native.pointers import first_lane, peek32, poke32
 
 _NEVER_STORED = 1
-_EACH_BYTE = 0x01010101
+_LOW_BYTES, _HIGH_BYTES = 0x0101, 0x01010000
 
 
 class Marks(NamedTuple):
@@ -55,30 +63,36 @@ def _place(context: Any, access: Any, lane: int, dword: int, marks: np.ndarray) 
 
 @jit
 def _store(
-    context: Any, access: Any, dword: int, lanes: int, marks: np.ndarray, bad: int, origin: int
+    context: Any, access: Any, dword: int, lanes: int, marks: np.ndarray, low: int, high: int, origin: int
 ) -> None:
-    size, mark = min(access.bytes - 4 * dword, 4), _mark_of(context, origin) if bad else 0
+    size, mark = min(access.bytes - 4 * dword, 4), _mark_of(context, origin) if low | high else 0
     while lanes:
         lane = first_lane(lanes)
         lanes &= lanes - 1
-        place, own = _place(context, access, lane, dword, marks), mark * (bad >> lane & 1)
+        place = _place(context, access, lane, dword, marks)
+        own = mark * (_LOW_BYTES * (low >> lane & 1) | _HIGH_BYTES * (high >> lane & 1))
         if size == 4 and place + 4 <= len(marks):
-            poke32(marks.ctypes.data + place, own * _EACH_BYTE)
+            poke32(marks.ctypes.data + place, own)
         else:
             for byte in range(place, min(place + size, len(marks))):
-                marks[byte] = own
+                marks[byte] = own & 0xFF
 
 
 @jit
 def _load_dword(
     context: Any, access: Any, dword: int, lanes: int, marks: np.ndarray, is_marked: bool, shadow: Shadow
-) -> tuple[int, int, int]:
-    """The lanes whose bytes are all bad, those that have a bad one, and a mark."""
-    size, shift, unwritten, suspect, found = min(access.bytes - 4 * dword, 4), shadow.cell_shift[0], 0, 0, 0
+) -> tuple[int, int, int, int]:
+    """The lanes whose low half is all bad, those whose high half is, those with a bad byte, and a mark.
+
+    A narrower load counts as both halves.
+    """
+    size, shift = min(access.bytes - 4 * dword, 4), shadow.cell_shift[0]
+    low_bytes, high_bytes = (0b0011, 0b1100) if size == 4 else ((1 << size) - 1, (1 << size) - 1)
+    low, high, suspect, found = 0, 0, 0, 0
     while lanes:
         lane = first_lane(lanes)
         lanes &= lanes - 1
-        place, count = _place(context, access, lane, dword, marks), 0
+        place, bad = _place(context, access, lane, dword, marks), 0
         if place + size > len(marks):
             continue
         if access.space == SCRATCH and size == 4 and not peek32(marks.ctypes.data + place):
@@ -87,10 +101,11 @@ def _load_dword(
             mark = marks[byte] if is_marked else 0
             if access.space == LDS and not shadow.cells[byte >> shift].write:
                 mark = _NEVER_STORED
-            count, found = count + (mark != 0), found or mark
-        unwritten |= (count == size) << lane
-        suspect |= (count != 0) << lane
-    return unwritten, suspect, found
+            bad, found = bad | (mark != 0) << byte - place, found or mark
+        low |= (bad & low_bytes == low_bytes) << lane
+        high |= (bad & high_bytes == high_bytes) << lane
+        suspect |= (bad != 0) << lane
+    return low, high, suspect, found
 
 
 @jit
@@ -99,17 +114,22 @@ def _transpose(context: Any, op: Any, tables: r.Tables, registers: np.ndarray) -
     form, count, origin = tables.transposes[op.transpose - 1], op.end - op.first_write, 0
     for offset in range(count):
         held = registers[tables.touches[op.first_write + offset].register]
-        context.results[offset], origin = held.unwritten, held.origin if held.unwritten else origin
-    for offset in range(count):
-        held, unwritten, suspect = registers[tables.touches[op.first_write + offset].register], 0, 0
-        elements = range(32 * offset // form.bits, (32 * offset + 31) // form.bits + 1)
+        context.results[offset, 0], context.results[offset, 1] = held.low, held.high
+        origin = held.origin if held.low | held.high else origin
+    for half in range(2 * count):
+        held, unwritten, suspect = registers[tables.touches[op.first_write + half // 2].register], 0, 0
+        elements = range(16 * half // form.bits, (16 * half + 15) // form.bits + 1)
         for lane in range(context.wave_size):
-            loaded, bad = context.results[lane % form.elements * form.bits // 32], 0
+            source = lane % form.elements * form.bits // 16
+            loaded, bad = context.results[source // 2, source % 2], 0
             for element in elements:
                 bad += loaded >> form.sources[element, lane] & 1
             unwritten |= (bad == len(elements)) << lane
             suspect |= (bad != 0) << lane
-        held.unwritten, held.suspect, held.origin = unwritten, suspect, origin
+        if half % 2:
+            held.high, held.suspect, held.origin = unwritten, held.suspect | suspect, origin
+        else:
+            held.low, held.suspect = unwritten, suspect
 
 
 @jit
@@ -117,11 +137,11 @@ def _load(
     context: Any, access: Any, dword: int, lanes: int, touch: Any, held: Any,
     marks: np.ndarray, is_marked: bool, shadow: Shadow,
 ) -> bool:  # fmt: skip
-    unwritten, suspect, mark = _load_dword(context, access, dword, lanes, marks, is_marked, shadow)
+    low, high, suspect, mark = _load_dword(context, access, dword, lanes, marks, is_marked, shadow)
     if suspect:
-        # The low half stands for the register, so a bad high half leaves it only partly bad.
-        set_lanes(held, suspect, unwritten if touch.halves & 1 else 0, suspect)
+        set_lanes(held, suspect, signed(touch.part), low, high, suspect)
         own = context.instruction << 32 | (FROM_LDS if access.space == LDS else FROM_SCRATCH)
+        own |= MAY_BE_PADDING * (low != high)
         held.origin = own if mark == _NEVER_STORED else context.origins[mark] - 1
     return suspect != 0
 
@@ -147,7 +167,7 @@ def _load_global(
         if op.flags & r.EVERY_LANE and lanes != signed(access.lanes):  # a transposing load
             continue
         if lanes:
-            set_lanes(registers[touch.register], lanes, lanes if touch.halves & 1 else 0, lanes)
+            set_lanes(registers[touch.register], lanes, signed(touch.part), lanes, lanes, lanes)
             registers[touch.register].origin = context.instruction << 32 | COPY_OF_GLOBAL
 
 
@@ -174,28 +194,33 @@ def follow_memory(
             continue
         marks = state.lds if in_lds else state.scratch
         for dword in range(size):
-            is_marked, bad, origin = not in_lds or state.group.has_marks != 0, 0, 0
+            is_marked, low, high, origin = not in_lds or state.group.has_marks != 0, 0, 0, 0
             if access.kind == READ and op.first_write < op.end:
                 touch = touches[op.first_write + (first + dword) % (op.end - op.first_write)]
                 lanes, held = signed(access.lanes) & (-1 if is_marked else blank), registers[touch.register]
                 is_bad |= _load(context, access, dword, lanes, touch, held, marks, is_marked, shadow)
             elif access.kind == ATOMIC and op.flags & r.ACCUMULATES:
-                bad, origin = blank, context.instruction << 32 | FROM_LDS
+                low, high, origin = blank, blank, context.instruction << 32 | FROM_LDS
             elif access.kind != READ and data:
-                register = touches[first_data + (first + dword) % data].register
-                bad, origin = registers[register].unwritten, origin_of(context, registers[register], register)
+                touch = touches[first_data + (first + dword) % data]
+                held = registers[touch.register]
+                low = held.low if access.bytes > 2 else unwritten_lanes(held, signed(touch.part))
+                high, origin = (
+                    held.high if access.bytes > 2 else low,
+                    origin_of(context, held, touch.register),
+                )
             elif access.kind != READ and number > event.first_access and dword < 4:  # a copy into LDS
                 source = accesses[np.uint64((number - 1) & (len(accesses) - 1))]
-                bad = signed(source.unwritten[dword]) if source.space == GLOBAL else 0
+                low = high = signed(source.unwritten[dword]) if source.space == GLOBAL else 0
                 origin = context.instruction << 32 | COPY_OF_GLOBAL
-            bad &= signed(access.lanes)
+            bad = (low | high) & signed(access.lanes)
             if bad and not is_marked:
                 state.group.has_marks = is_marked = True
                 _fill(marks, 0)
             if access.kind != READ and is_marked:
                 # What an atomic adds to stays as bad as it was.
                 lanes = bad if op.flags & r.ACCUMULATES else signed(access.lanes)
-                _store(context, access, dword, lanes, marks, bad, origin)
+                _store(context, access, dword, lanes, marks, low & bad, high & bad, origin)
     # Events leave out the lanes of an unaligned store, so from then on nothing is known of scratch.
     if op.flags & r.MAY_USE_SCRATCH and data and signed(event.exec) & ~served:
         wave.scratch = r.UNKNOWN

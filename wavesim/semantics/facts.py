@@ -129,13 +129,26 @@ def facts_of(statement: Statement, arch: Arch, wave_size: int) -> Facts:
     return facts
 
 
+class Select(NamedTuple):
+    if_set: int  # the position of the operand that a lane takes if its bit of the mask is set
+    if_clear: int
+    mask: int  # the scalar word at which the mask starts
+
+
+def select_of(statement: Statement) -> Select | None:
+    """Of a dual instruction, that of its first half."""
+    if "cndmask" in statement.name:
+        masks = (int(each.value) for each in statement.operands[3:] if each.kind == "s")
+        return Select(2, 1, next(masks, VCC))
+    return Select(1, 2, SCC) if statement.name == "s_cselect_b32" else None
+
+
 def chooser_of(statement: Statement) -> int:
-    """The scalar word at which the lane mask of a select starts, or -1 for any other instruction."""
-    if statement.paired:
-        return VCC if "cndmask" in statement.name + statement.paired.name else -1
-    if statement.name.startswith("v_cndmask"):
-        return next((int(each.value) for each in statement.operands[3:] if each.kind == "s"), VCC)
-    return SCC if statement.name == "s_cselect_b32" else -1
+    """The mask of a select; -1 for any other instruction, and for a dual one with two masks."""
+    first, second = select_of(statement), statement.paired and select_of(statement.paired)
+    if first and second and first.mask != second.mask:
+        return -1
+    return select.mask if (select := first or second) else -1
 
 
 def _with_registers(statement: Statement, template: Template, arch: Arch) -> Facts:
