@@ -298,6 +298,30 @@ def test_one_workgroup_among_identical_clean_ones_is_caught(odd_one, timing):
     )
 
 
+@pytest.mark.parametrize(("odd_one", "trip"), [(0, 150), (3, 1), (3, 77), (4, 300), (9, 128)])
+@pytest.mark.parametrize("timing", [False, "all"])
+def test_one_lane_that_strays_once_in_a_long_loop_is_caught(odd_one, trip, timing):
+    # Workgroups have loops of different lengths. In one trip, thread 37 stores where thread 101 does.
+    body = f"""s_and_b32 s8, s2, 1
+        s_lshl4_add_u32 s8, s8, 300
+    again:
+        s_lshl_b32 s9, s2, 16
+        s_add_u32 s9, s9, s8
+        v_lshl_add_u32 v3, v0, 24, s9
+        v_cmp_eq_u32 vcc, {37 << 24 | odd_one << 16 | trip}, v3
+        v_cndmask_b32 v4, v1, v2, vcc
+        s_and_b32 s9, s8, 3
+        v_lshl_add_u32 v4, s9, 9, v4
+        ds_write_b32 v4, v0
+        {WAIT}s_barrier
+        s_sub_u32 s8, s8, 1
+        s_cmp_lg_u32 s8, 0
+        s_cbranch_scc1 again"""
+    (finding,) = run(body, block=128, grid=10, timing=timing, threads=1)
+    assert finding.kind == "lds-race"
+    assert f"workgroup ({odd_one},0,0)" in finding.message and "1 time in all" in finding.message
+
+
 @pytest.mark.parametrize("timing", [False, "all"])
 def test_equal_values_excuse_a_race_only_in_the_workgroup_that_stores_them(timing):
     body = "v_and_b32 v1, 255, v1\ns_lshr_b32 s8, s2, 3\nv_mul_u32_u24 v3, s8, v0\nds_write_b32 v1, v3"

@@ -194,6 +194,24 @@ def test_a_trip_count_that_is_spilled_to_a_lane_makes_the_tail(other_lanes):
     assert timed(kernel, 600, 64, []).cycles > 2000 * 3 * 4  # a wave issues every fourth cycle at best
 
 
+def test_a_trip_count_that_is_spilled_to_scratch_makes_the_tail():
+    body = """s_cmp_eq_u32 s2, 68437
+        s_cselect_b32 s8, 32768, 0
+        v_mov_b32 v1, s8
+        scratch_store_dword off, v1, off
+        scratch_load_dword v2, off, off
+        s_waitcnt vmcnt(0)
+        v_and_b32 v2, 32768, v2
+        s_nop 4
+        v_readfirstlane_b32 s8, v2
+    again:
+        s_sub_i32 s8, s8, 1
+        s_cmp_gt_i32 s8, 0
+        s_cbranch_scc1 again"""
+    kernel = handwritten(body, private_segment_fixed_size=4, enable_private_segment=1)
+    assert timed(kernel, 70_000, 64, []).cycles > 32768 * 3 * 4
+
+
 def test_a_long_workgroup_is_named_as_the_tail(load):
     trips = np.where(np.arange(600) == 437, 2048, 8).astype(np.int32)
     result = timed(load("rows", "mi300x"), 600, 256, [trips, np.zeros(256 * 600, np.float32)])

@@ -18,6 +18,7 @@ from wavesim.engine.code import Code
 from wavesim.engine.observers import Listener
 from wavesim.native.events import LDS, MAX_LANES, READ, WRITE, EventRings
 from wavesim.native.jit import entry, jit
+from wavesim.native.pointers import MIXER
 from wavesim.runtime.outcome import Outcome
 
 KEPT_PER_INSTRUCTION = 1024
@@ -78,10 +79,10 @@ def _follow_data(access: Any, instruction: int, sites: np.ndarray, writers: np.n
 
 @jit
 def _hash(access: Any, seed: int) -> int:
-    key = (seed * 0x2545F4914F6CDD1D + np.int64(access.lanes)) * 0x5851F42D4C957F2D + access.bytes
+    key = (seed * MIXER + np.int64(access.lanes)) * 0x5851F42D4C957F2D + access.bytes
     for lane in range(MAX_LANES):
         if np.int64(access.lanes) >> lane & 1:
-            key = (key ^ (key >> 31) ^ np.int64(access.address[lane])) * 0x2545F4914F6CDD1D
+            key = (key ^ (key >> 31) ^ np.int64(access.address[lane])) * MIXER
     return int(key & _LARGEST_KEY)
 
 

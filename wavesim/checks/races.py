@@ -14,9 +14,11 @@ import numpy as np
 from wavesim.checks import records as r
 from wavesim.checks.records import signed
 from wavesim.checks.waits import describe_wait
+from wavesim.engine.rows import lanes_beyond
+from wavesim.engine.transfers import is_batched, move_at_pointers
 from wavesim.native.events import ATOMIC, MAX_LANES, READ, WRITE
 from wavesim.native.jit import jit
-from wavesim.native.pointers import first_lane, poke32
+from wavesim.native.pointers import first_lane, lanes_in, poke32
 
 _IS_ATOMIC = 1 << 31
 _WAVE_BITS = (r.MOST_WAVES - 1) * r.STREAMS << r.KEY_SHIFT
@@ -140,6 +142,11 @@ def _stores_the_same(access: Any, lane: int, values: np.ndarray) -> bool:
 def remember_values(access: Any, values: np.ndarray) -> None:
     lanes = signed(access.lanes)
     size, start, end = min(signed(access.bytes), r.WIDEST_CELL), values.ctypes.data, len(values)
+    addresses = access.address.ctypes.data
+    is_whole = lanes == -1 or lanes == 0xFFFFFFFF
+    if is_whole and is_batched(size) and size <= end and not lanes & lanes_beyond(addresses, -1, end - size):
+        move_at_pointers(start, addresses, lanes_in(lanes), access.data.ctypes.data, size, False)
+        return
     while lanes:
         lane = first_lane(lanes)
         lanes &= lanes - 1
@@ -150,14 +157,8 @@ def remember_values(access: Any, values: np.ndarray) -> None:
             for offset in range(size):
                 values[address + offset] = _stored_byte(access, lane, offset)
             continue
-        # Written out, as a loop of four takes twice as long.
-        poke32(start + address, access.data[0, lane])
-        if size >= 8:
-            poke32(start + address + 4, access.data[1, lane])
-        if size >= 12:
-            poke32(start + address + 8, access.data[2, lane])
-        if size >= 16:
-            poke32(start + address + 12, access.data[3, lane])
+        for dword in range(size >> 2):
+            poke32(start + address + 4 * dword, access.data[dword, lane])
 
 
 @jit

@@ -16,6 +16,7 @@ import numpy as np
 
 from wavesim.checks.races import remember_values
 from wavesim.checks.records import signed
+from wavesim.checks.steps import Steps, append_step, cut_steps, has_room, step_at
 from wavesim.checks.unwritten_memory import finds_unwritten
 from wavesim.native.events import (
     ACCESS,
@@ -30,14 +31,13 @@ from wavesim.native.events import (
     sparse_array,
 )
 from wavesim.native.jit import jit
-from wavesim.native.pointers import first_lane
+from wavesim.native.pointers import MIXER, first_lane
 
 # Of a workgroup; one that has more is always checked.
-_MOST_EVENTS, _MOST_DISTINCT, _MOST_ACCESSES, _MOST_TURNS = 1 << 22, 1 << 19, 1 << 15, 1 << 18
+_MOST_DISTINCT, _MOST_ACCESSES, _MOST_TURNS = 1 << 19, 1 << 15, 1 << 22
 _LONGEST_TURN, _TURN_ACCESSES = 256, 2 * MAX_ACCESSES  # a turn that has more is kept in pieces
 _MOST_VARIANTS = 8  # of an instruction's events, that are searched for a twin
-_MIXER = 0x2545F4914F6CDD1D
-_LANE_WEIGHTS = np.array([pow(_MIXER, lane + 1, 1 << 62) for lane in range(MAX_LANES)], np.int64)
+_LANE_WEIGHTS = np.array([pow(MIXER, lane + 1, 1 << 62) for lane in range(MAX_LANES)], np.int64)
 
 STATUS = np.dtype(
     [
@@ -53,6 +53,7 @@ PATH = np.dtype(
         ("length", np.int64),
         ("distinct", np.int64),  # events so far
         ("accesses", np.int64),  # of those
+        ("unpacked", np.int64),  # the events before the next one to unpack
     ]
 )
 DISTINCT = np.dtype(
@@ -74,7 +75,7 @@ KEPT_ACCESS = np.dtype(
     ],
     align=True,
 )
-TURN = np.dtype([("wave", np.int32), ("first", np.int32), ("length", np.int32)])
+TURN = np.dtype([("wave", np.int16), ("length", np.int16)])
 
 
 class Reference(NamedTuple):
@@ -82,7 +83,7 @@ class Reference(NamedTuple):
 
     status: np.ndarray  # one STATUS
     paths: np.ndarray  # PATH[wave]
-    steps: np.ndarray  # uint16[wave, event]: its place in `distinct`
+    steps: Steps  # for each event, its place in `distinct`
     distinct: np.ndarray  # DISTINCT[wave, place], in the order of their first use
     accesses: np.ndarray  # KEPT_ACCESS[wave, place], of those
     latest: np.ndarray  # int32[wave, instruction]: its newest in `distinct`, unless that has been dropped
@@ -96,11 +97,11 @@ class Reference(NamedTuple):
         return cls(
             np.zeros(1, STATUS),
             np.zeros(waves, PATH),
-            sparse_array((waves, _MOST_EVENTS // share), np.dtype(np.uint16)),
+            Steps.allocate(waves),
             sparse_array((waves, min(_MOST_DISTINCT // share, 1 << 16)), DISTINCT),
             sparse_array((waves, _MOST_ACCESSES // share), KEPT_ACCESS),
             np.zeros((waves, instructions), np.int32),
-            np.empty(_MOST_TURNS, TURN),
+            sparse_array((_MOST_TURNS,), TURN),
             np.zeros(_LONGEST_TURN, EVENT),
             np.empty(_TURN_ACCESSES, ACCESS),
         )
@@ -115,18 +116,20 @@ def _has_addresses(access: Any) -> bool:
 @jit
 def _signature(event: Any, accesses: np.ndarray) -> int:
     """A hash of all that the checks look at, but for stored values."""
-    total = (signed(event.exec) * _MIXER + event.instruction) * _MIXER
+    total = (signed(event.exec) * MIXER + event.instruction) * MIXER
     for number in range(event.first_access, event.first_access + event.accesses):
         access = accesses[np.uint64(number & (len(accesses) - 1))]
         lanes = signed(access.lanes)
-        total = ((total ^ total >> 29) + lanes) * _MIXER + (access.bytes << 3 | access.space)
+        total = ((total ^ total >> 29) + lanes) * MIXER + (access.bytes << 3 | access.space)
         if access.space != LDS and finds_unwritten(access):
             for dword in range(4):
                 total += (
                     signed(access.unwritten[dword] ^ access.unwritten[dword] >> np.uint64(29))
                     * _LANE_WEIGHTS[dword]
                 )
-        if _has_addresses(access):
+        if access.space == LDS and access.address_hash:
+            total += access.address_hash
+        elif _has_addresses(access):
             lanes |= -(access.space == STEERING)
             for lane in range(MAX_LANES):
                 total += (signed(access.address[lane]) & -(lanes >> lane & 1)) * _LANE_WEIGHTS[lane]
@@ -152,7 +155,7 @@ def follow_turn(
 ) -> bool:  # fmt: skip
     """Pass over a wave's events for as long as they repeat the reference's. True if its whole turn did."""
     events, accesses, length = rings.events[ring], rings.accesses[ring], reference.paths[wave].length
-    steps, distinct = reference.steps[wave], reference.distinct[wave]
+    steps, distinct = reference.steps, reference.distinct[wave]
     position, end, step = positions[ring], rings.cursors[ring].written, followed[wave]
     turn, alike = events[position & (len(events) - 1)].turn, True
     while position < end:
@@ -160,7 +163,7 @@ def follow_turn(
         if event.turn != turn:
             break
         signature = _signature(event, accesses)
-        alike = step < length and distinct[steps[np.uint64(step)]].signature == signature
+        alike = step < length and distinct[step_at(steps, wave, step)].signature == signature
         if not alike:
             break
         for number in range(event.first_access, event.first_access + event.accesses):
@@ -179,7 +182,7 @@ def follow_turn(
 def _add_turn(reference: Reference, wave: int, length: int) -> None:
     status, path = reference.status[0], reference.paths[wave]
     turn = reference.turns[status.turns]
-    turn.wave, turn.first, turn.length = wave, path.length, length
+    turn.wave, turn.length = wave, length
     path.length += length
     status.turns += 1
 
@@ -192,15 +195,17 @@ def cut_reference(reference: Reference, followed: np.ndarray) -> None:
         path = reference.paths[wave]
         path.length = path.distinct = path.accesses = 0
         for step in range(followed[wave]):
-            path.distinct = max(path.distinct, signed(reference.steps[wave, step]) + 1)
+            path.distinct = max(path.distinct, step_at(reference.steps, wave, step) + 1)
+        cut_steps(reference.steps, wave, followed[wave])
         if path.distinct:
             newest = reference.distinct[wave, path.distinct - 1]
             path.accesses = signed(newest.first_access) + signed(newest.accesses)
     turns, status.turns = status.turns, 0
     for number in range(turns):
         turn = reference.turns[number]
-        if turn.first < followed[turn.wave]:
-            _add_turn(reference, turn.wave, min(turn.length, followed[turn.wave] - turn.first))
+        left = followed[turn.wave] - reference.paths[turn.wave].length
+        if left > 0:
+            _add_turn(reference, signed(turn.wave), min(turn.length, left))
 
 
 @jit
@@ -211,20 +216,30 @@ def _copy_header(twin: Any, access: Any) -> None:
 
 
 @jit
-def unpack_turn(reference: Reference, turn: Any) -> None:
-    """Into `reference.events` and `reference.turn_accesses`."""
-    count = 0
-    for offset in range(turn.length):
-        kept = reference.distinct[turn.wave, reference.steps[turn.wave, turn.first + offset]]
+def rewind(reference: Reference, first_turn: int) -> None:
+    """Make this turn the next to unpack."""
+    for wave in range(len(reference.paths)):
+        reference.paths[wave].unpacked = reference.paths[wave].length
+    for number in range(first_turn, reference.status[0].turns):
+        reference.paths[reference.turns[number].wave].unpacked -= reference.turns[number].length
+
+
+@jit
+def unpack_turn(reference: Reference, wave: int, length: int) -> None:
+    """A wave's next events, into `reference.events` and `reference.turn_accesses`."""
+    path, count = reference.paths[wave], 0
+    for offset in range(length):
+        kept = reference.distinct[wave, step_at(reference.steps, wave, path.unpacked + offset)]
         event = reference.events[offset]
         event.instruction, event.exec, event.lds_cycles = kept.instruction, kept.exec, kept.uses_lds
         event.first_access, event.accesses = count, kept.accesses
         for number in range(signed(kept.first_access), signed(kept.first_access) + signed(kept.accesses)):
-            packed, access = reference.accesses[turn.wave, number], reference.turn_accesses[count]
+            packed, access = reference.accesses[wave, number], reference.turn_accesses[count]
             _copy_header(access, packed)
             for lane in range(MAX_LANES * _has_addresses(packed)):
                 access.address[lane] = packed.base + packed.offsets[lane]
             count += 1
+    path.unpacked += length
 
 
 @jit
@@ -265,8 +280,8 @@ def _place_of(reference: Reference, wave: int, event: Any, accesses: np.ndarray)
 @jit
 def keep_turn(reference: Reference, wave: int, rings: EventRings, ring: int, position: int) -> bool:
     """Add the rest of a turn, or a piece of a long one, to a wave's path. False if there is no room."""
-    events, steps, first = rings.events[ring], reference.steps[wave], reference.paths[wave].length
-    if first + _LONGEST_TURN > len(steps) or reference.status[0].turns == len(reference.turns):
+    events, steps, first = rings.events[ring], reference.steps, reference.paths[wave].length
+    if not has_room(steps, wave, first, _LONGEST_TURN) or reference.status[0].turns == len(reference.turns):
         return False
     turn, length, accesses = events[position & (len(events) - 1)].turn, 0, 0
     while length < min(rings.cursors[ring].written - position, _LONGEST_TURN):
@@ -277,7 +292,7 @@ def keep_turn(reference: Reference, wave: int, rings: EventRings, ring: int, pos
         place = _place_of(reference, wave, event, rings.accesses[ring])
         if place < 0:
             return False
-        steps[first + length] = place
+        append_step(steps, wave, first + length, place)
         length += 1
     _add_turn(reference, wave, length)
     return True

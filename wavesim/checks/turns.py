@@ -8,7 +8,7 @@ import numpy as np
 
 from wavesim.checks import records as r
 from wavesim.checks.records import signed
-from wavesim.checks.repeats import Reference, cut_reference, follow_turn, keep_turn, unpack_turn
+from wavesim.checks.repeats import Reference, cut_reference, follow_turn, keep_turn, rewind, unpack_turn
 from wavesim.checks.stream import Residents, check_turn, start_workgroup
 from wavesim.native.events import EventRings
 from wavesim.native.jit import entry, jit
@@ -54,12 +54,13 @@ def _replay(
     if not first_turn:
         start_workgroup(state, slot)
     state.contexts[0].replaying = True
+    rewind(reference, first_turn)
     for number in range(first_turn, reference.status[0].turns):
-        turn = reference.turns[number]
-        length = min(turn.length, limits[turn.wave] - turn.first)
+        wave = signed(reference.turns[number].wave)
+        length = min(reference.turns[number].length, limits[wave] - reference.paths[wave].unpacked)
         if length > 0:
-            unpack_turn(reference, turn)
-            ring, accesses = slot * len(limits) + turn.wave, reference.turn_accesses
+            unpack_turn(reference, wave, length)
+            ring, accesses = slot * len(limits) + wave, reference.turn_accesses
             check_turn(state, tables, report, ring, reference.events, accesses, signed(0), length)
     state.contexts[0].replaying = False
 

@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from llvmlite import ir
+from numba.core import cgutils
 
-from wavesim.engine.rows import DOUBLES, lanes_in_piece, splat
+from wavesim.engine.rows import BITS, DOUBLES, WORDS, call, constant, lanes_in_piece, splat
 from wavesim.native.jit import jit
 from wavesim.native.microops import LANES
-from wavesim.native.pointers import I8, I32, I64, first_lane, last_lane, native, peek8, peek64, poke8, read
+from wavesim.native.pointers import I32, I64, first_lane, native, peek64, read, write
 
-_TABLE_BITS = 12
+_PART = 16  # lanes
+_KEYS = 1 << 31
+
+
+def _picks(lanes: Iterable[int]) -> ir.Constant:
+    numbers = list(lanes)
+    return ir.Constant(ir.VectorType(I32, len(numbers)), numbers)
+
+
+def _with_neighbours(builder: ir.IRBuilder, values: ir.Value) -> tuple[ir.Value, ir.Value]:
+    return values, builder.shuffle_vector(values, values, _picks([0, *range(LANES - 1)]))
 
 
 def _against_neighbour(test: str) -> Any:
     def emit(builder: ir.IRBuilder, addresses: ir.Value, shift: ir.Value) -> ir.Value:
         pieces = builder.lshr(read(builder, addresses, DOUBLES), splat(builder, shift))
-        picks = ir.Constant(ir.VectorType(I32, LANES), [0, *range(LANES - 1)])
-        return builder.bitcast(
-            builder.icmp_signed(test, pieces, builder.shuffle_vector(pieces, pieces, picks)), I64
-        )
+        return builder.bitcast(builder.icmp_signed(test, *_with_neighbours(builder, pieces)), I64)
 
     return native(emit)
 
@@ -29,14 +38,35 @@ _rising, _falling = _against_neighbour(">"), _against_neighbour("<")
 
 
 @native
-def _new_table(builder: ir.IRBuilder) -> ir.Value:
-    with builder.goto_entry_block():
-        return builder.ptrtoint(builder.alloca(I8, 1 << _TABLE_BITS), I64)
+def adjoining_lanes(builder: ir.IRBuilder, addresses: ir.Value, size: ir.Value) -> ir.Value:
+    """Those whose address is that of the lane before, or `size` further."""
+    gaps = builder.sub(*_with_neighbours(builder, read(builder, addresses, DOUBLES)))
+    same, next_to = (builder.icmp_signed("==", gaps, splat(builder, each)) for each in (I64(0), size))
+    return builder.bitcast(builder.or_(same, next_to), I64)
 
 
-@jit
-def _slot(piece: int) -> int:
-    return piece * 0x2545F4914F6CDD1D >> 64 - _TABLE_BITS & (1 << _TABLE_BITS) - 1
+@native
+def _repeating(
+    builder: ir.IRBuilder, addresses: ir.Value, lanes: ir.Value, start: ir.Value, shift: ir.Value
+) -> ir.Value:
+    """Those whose piece a lower one has. All pairs are compared, by the low bits of their piece's number."""
+    offsets = builder.sub(read(builder, addresses, DOUBLES), splat(builder, start))
+    keys = builder.trunc(builder.lshr(offsets, splat(builder, shift)), WORDS)
+    keys = builder.select(builder.bitcast(lanes, BITS), keys, ir.Constant(WORDS, list(range(-LANES, 0))))
+    row = cgutils.alloca_once(builder, WORDS)
+    write(builder, row, keys)
+    found = I64(0)
+    for first in range(0, LANES, _PART):
+        own = builder.shuffle_vector(keys, keys, _picks(range(first, first + _PART)))
+        nearest = constant(own.type, -1)
+        for other in range(first + _PART - 1):
+            key = read(builder, row, I32, 4 * other)
+            difference = builder.xor(own, splat(builder, key, _PART))
+            is_lower = ir.Constant(own.type, [-(first + lane <= other) for lane in range(_PART)])
+            nearest = call(builder, "umin", nearest, builder.or_(difference, is_lower))
+        zeros = builder.bitcast(builder.icmp_signed("==", nearest, constant(own.type, 0)), ir.IntType(_PART))
+        found = builder.or_(found, builder.shl(builder.zext(zeros, I64), I64(first)))
+    return found
 
 
 @jit
@@ -44,21 +74,9 @@ def leading_lanes(addresses: int, lanes: int, shift: int) -> int:
     """Of 64 addresses of 64 bits, the lowest of `lanes` in each aligned piece of 2 ** `shift` bytes."""
     if not lanes & lanes + 1 and not lanes & _falling(addresses, shift):
         return lanes & (_rising(addresses, shift) | 1)
-    # Each piece takes a slot of a table. Only where two want the same are all lanes compared.
-    table, leaders, clashes, left = _new_table(), 0, 0, lanes
-    while left:
-        lane = last_lane(left)
-        left ^= 1 << lane
-        poke8(table + _slot(peek64(addresses + 8 * lane) >> shift), lane)
+    leaders = 0
     while lanes:
-        lane = first_lane(lanes)
-        lanes &= lanes - 1
-        piece = peek64(addresses + 8 * lane) >> shift
-        owner = peek8(table + _slot(piece))
-        leaders |= (owner == lane) << lane
-        clashes |= (peek64(addresses + 8 * owner) >> shift != piece) << lane
-    while clashes:
-        lane = first_lane(clashes)
-        leaders |= 1 << lane
-        clashes &= ~lanes_in_piece(addresses, peek64(addresses + 8 * lane) >> shift << shift, 1 << shift)
+        start = (peek64(addresses + 8 * first_lane(lanes)) >> shift) // _KEYS * _KEYS << shift
+        near = lanes & lanes_in_piece(addresses, start, _KEYS << shift)
+        leaders, lanes = leaders | near & ~_repeating(addresses, near, start, shift), lanes & ~near
     return leaders

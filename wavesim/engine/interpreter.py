@@ -209,14 +209,16 @@ def run_waves(
         if not core.resuming:
             core.activity = 0
         first_wave, core.resuming = core.wave * core.resuming, 0
+        resident = first_wave // size
         for index in range(first_wave, len(waves)):
-            wave, workgroup = waves[index], workgroups[index // size]
-            if index % size == 0 and workgroup.live_waves:
+            resident += index == (resident + 1) * size
+            wave, workgroup, first = waves[index], workgroups[resident], resident * size
+            if index == first and workgroup.live_waves:
                 keep_in_step(waves[index : index + size], core.stride)
             if _can_run(core, wave, rings.cursors[index]):
                 core.wave = index
                 _switch_to(core, regions, tables.modes, workgroup, wave)
-                before, first = wave.instructions, index - index % size
+                before = wave.instructions
                 turn = Turn(
                     core, workgroup, waves[first : first + size], wave, regions, work, counts, tables,
                     rings.events[index], rings.accesses[index], rings.cursors[index],

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from wavesim.engine.bank_cost import access_cycles
+from wavesim.engine.bank_memo import charge_banks
 from wavesim.engine.rows import (
     copy_row,
     differing_lanes,
@@ -15,13 +15,11 @@ from wavesim.engine.rows import (
     lanes_at_least,
     lanes_holding,
     map_lanes,
-    relative_row,
-    rows_equal,
     unaligned_lanes,
     widen_row,
 )
-from wavesim.engine.state import ATOMIC_BUCKETS, BAD_ACCESS, MAY_BE_UNWRITTEN, MEMO_BITS, POISON
-from wavesim.engine.transfers import move_at_offsets, move_at_pointers
+from wavesim.engine.state import ATOMIC_BUCKETS, BAD_ACCESS, MAY_BE_UNWRITTEN, POISON
+from wavesim.engine.transfers import is_batched, move_at_offsets, move_at_pointers
 from wavesim.native.events import ATOMIC, GLOBAL, LDS, READ, SCALAR, SCRATCH, WRITE
 from wavesim.native.jit import jit
 from wavesim.native.microops import (
@@ -87,9 +85,9 @@ def _copy_bytes(target: int, source: int, count: int) -> None:
 
 @jit
 def _map_global(
-    core: Any, regions: np.ndarray, access: Any, rows: int, lanes: int, span: int, kind: int
+    core: Any, regions: np.ndarray, access: Any, rows: int, lanes: int, span: int, kind: int, only_looks: bool
 ) -> None:
-    core.tail_bytes = 0
+    core.tail_bytes = inside = 0
     while lanes:
         lane = first_lane(lanes)
         address = lane_address(rows, lane)
@@ -106,39 +104,19 @@ def _map_global(
             start, reach, host = address, 0, core.tail.ctypes.data
             poke32(host, POISON)
             _copy_bytes(host, core.tail_host, core.tail_bytes)
+        access.space = SCRATCH if region.start == SCRATCH_ADDRESS else GLOBAL
         if core.recording:
-            access.space = SCRATCH if region.start == SCRATCH_ADDRESS else GLOBAL
             canonical = region.canonical + start - region.start
-            map_lanes(access.address.ctypes.data, rows, rows + ROW, lanes, start, reach, canonical)
-        lanes &= ~map_lanes(core.pointers.ctypes.data, rows, rows + ROW, lanes, start, reach, host)
+            inside = map_lanes(access.address.ctypes.data, rows, rows + ROW, lanes, start, reach, canonical)
+        if not (core.recording and only_looks and access.space == GLOBAL):
+            inside = map_lanes(core.pointers.ctypes.data, rows, rows + ROW, lanes, start, reach, host)
+        lanes &= ~inside
 
 
 @jit
-def _charge_banks(core: Any, rules: np.ndarray, work: np.ndarray, row: int, lanes: int, rule: int) -> None:
-    """Loops repeat a few patterns at moving origins, so their costs are remembered."""
-    origin = peek32(row + 4 * first_lane(lanes)) & -max(rules[rule].alignment, 4) if lanes else 0
-    pattern = core.pattern.ctypes.data
-    mixed = (relative_row(pattern, row, lanes, origin) + 977 * rule + lanes) * 0x2545F4914F6CDD1D
-    place = (mixed >> (64 - MEMO_BITS)) & ((1 << MEMO_BITS) - 1)
-    known = core.memo_patterns.ctypes.data + place * ROW
-    memo = core.memo
-    if memo[place, 0] != lanes or memo[place, 1] != rule + 1 or not rows_equal(known, pattern):
-        copy_row(known, pattern)
-        copy_row(pattern, row)
-        cycles, conflict_cycles = access_cycles(rules[rule], core.pattern, np.uint64(lanes), work)
-        memo[place, 0], memo[place, 1], memo[place, 2], memo[place, 3] = (
-            lanes,
-            rule + 1,
-            cycles,
-            conflict_cycles,
-        )
-    core.lds_cycles += memo[place, 2]
-    core.lds_conflict_cycles += memo[place, 3]
-
-
-@jit
-def _map_lds(core: Any, row: int, lanes: int, size: int) -> int:
+def _map_lds(core: Any, row: int, lanes: int, size: int, idle: int) -> int:
     """The lanes in range. The others read zero and write nothing, as on the GPU."""
+    fill_pointers(core.pointers.ctypes.data, idle)
     zeros, reach = core.zeros.ctypes.data, core.lds_bytes - size
     return map_lanes(core.pointers.ctypes.data, row, zeros, lanes, 0, reach, core.lds) if reach >= 0 else 0
 
@@ -230,16 +208,11 @@ def _note_unwritten(core: Any, access: Any, data: int, size: int, lanes: int) ->
 
 
 @jit
-def _is_batched(size: int) -> bool:
-    return size == 4 or size == 8 or size == 16
-
-
-@jit
 def _note_changes(core: Any, access: Any, data: int, size: int, step: int) -> None:
     """Before a store: what it writes, and where that differs from what memory holds."""
     kept = access.data.ctypes.data
-    if _is_batched(size) and step == 4:
-        move_at_pointers(core.pointers.ctypes.data, core.wave_size, kept, size, True)
+    if is_batched(size) and step == 4:
+        move_at_pointers(0, core.pointers.ctypes.data, core.wave_size, kept, size, True)
     else:
         _read_lanes(core.pointers, core.wave_size, kept, size, step)
     for dword in range((size + 3) >> 2):
@@ -293,23 +266,21 @@ def access_memory(
     if op.flags & ONLY_LOOKS and op.flags & IN_LDS:
         access.space, access.lanes = LDS, 0
         return
-    is_batched = _is_batched(size) and kind != ATOMIC
+    in_batches = is_batched(size) and kind != ATOMIC
     # The usual access to the LDS needs no pointers: the whole wave, all inside.
-    is_direct = is_batched and op.flags & IN_LDS != 0 and lanes == core.lanes and size <= core.lds_bytes
+    is_direct = in_batches and op.flags & IN_LDS != 0 and lanes == core.lanes and size <= core.lds_bytes
     if is_direct:
         is_direct = lanes & lanes_at_least(rows, core.lds_bytes - size + 1) == 0
-    if not is_direct:
-        idle = core.zeros.ctypes.data if kind == READ else core.sink.ctypes.data
-        fill_pointers(core.pointers.ctypes.data, idle)
+    idle = core.zeros.ctypes.data if kind == READ else core.sink.ctypes.data
     if op.flags & IN_LDS:
         access.space, core.tail_bytes = LDS, 0
         if core.recording:
             widen_row(access.address.ctypes.data, rows)
-        whole = lanes if is_direct else _map_lds(core, rows, lanes, size)
+        whole = lanes if is_direct else _map_lds(core, rows, lanes, size, idle)
         if whole != lanes:
             lanes &= ~_masked_lanes(rows, lanes & ~whole)
             core.lds_out_of_range = whole != lanes
-        _charge_banks(core, rules, work, rows, lanes, op.flags >> RULE_SHIFT)
+        access.address_hash = charge_banks(core, rules, work, rows, lanes, op.flags >> RULE_SHIFT)
     else:
         step = min(peek32(stepping), ROW) if kind != ATOMIC else 4
         whole = lanes & lanes_at_least(limits, size)
@@ -318,7 +289,10 @@ def access_memory(
                 whole &= ~unaligned_lanes(rows)
             odd = lanes & ~whole & lanes_at_least(limits, min(size, 4))
         access.space = GLOBAL
-        _map_global(core, regions, access, rows, whole, size + ((size - 1) >> 2) * (step - 4), kind)
+        if whole != core.lanes:
+            fill_pointers(core.pointers.ctypes.data, idle)
+        span = size + ((size - 1) >> 2) * (step - 4)
+        _map_global(core, regions, access, rows, whole, span, kind, op.flags & ONLY_LOOKS != 0)
         if core.fault:
             return
         if not op.flags & ONLY_LOOKS:
@@ -333,8 +307,8 @@ def access_memory(
             _note_changes(core, access, data, size, step)
     if is_direct:
         move_at_offsets(core.lds, rows, core.wave_size, data, size, kind == READ)
-    elif is_batched and step == 4:
-        move_at_pointers(core.pointers.ctypes.data, core.wave_size, data, size, kind == READ)
+    elif in_batches and step == 4:
+        move_at_pointers(0, core.pointers.ctypes.data, core.wave_size, data, size, kind == READ)
     elif kind == READ:
         _read_lanes(core.pointers, core.wave_size, data, size, step)
     elif kind == WRITE:

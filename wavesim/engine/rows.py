@@ -8,8 +8,8 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 
-from wavesim.native.microops import LANES, ROW
-from wavesim.native.pointers import I32, I64, native, read, write
+from wavesim.native.microops import LANES
+from wavesim.native.pointers import I32, I64, MIXER, native, read, write
 
 BIT, F32, F64 = ir.IntType(1), ir.FloatType(), ir.DoubleType()
 WORDS, DOUBLES, BITS = (ir.VectorType(kind, LANES) for kind in (I32, I64, BIT))
@@ -122,9 +122,10 @@ def widen_row(builder: ir.IRBuilder, target: ir.Value, source: ir.Value) -> None
 
 
 @native
-def rows_equal(builder: ir.IRBuilder, first: ir.Value, second: ir.Value) -> ir.Value:
-    differ = builder.icmp_unsigned("!=", read(builder, first, WORDS), read(builder, second, WORDS))
-    return builder.zext(builder.icmp_unsigned("==", builder.bitcast(differ, I64), I64(0)), I64)
+def lanes_off_pattern(builder: ir.IRBuilder, row: ir.Value, origin: ir.Value, pattern: ir.Value) -> ir.Value:
+    """Those in which `row - origin` is not what `pattern` holds."""
+    moved = builder.sub(read(builder, row, WORDS), splat(builder, builder.trunc(origin, I32)))
+    return builder.bitcast(builder.icmp_unsigned("!=", moved, read(builder, pattern, WORDS)), I64)
 
 
 @native
@@ -155,6 +156,6 @@ def relative_row(
     with builder.if_then(builder.icmp_signed("!=", lanes, I64(-1)), likely=False):
         write(builder, target, constant(WORDS, 0))
     write_lanes(builder, target, moved, lanes)
-    row = read(builder, target, WORDS)
-    weights = ir.Constant(WORDS, [pow(40503, lane + 3, 1 << 31) for lane in range(ROW // 4)])
-    return builder.zext(call(builder, "vector.reduce.add", builder.mul(row, weights), result=I32), I64)
+    row = builder.zext(read(builder, target, WORDS), DOUBLES)
+    weights = ir.Constant(DOUBLES, [pow(MIXER, lane + 1, 1 << 63) for lane in range(LANES)])
+    return call(builder, "vector.reduce.add", builder.mul(row, weights), result=I64)

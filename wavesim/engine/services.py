@@ -73,6 +73,7 @@ class ServedWave(Wave):
             access["lanes"], access["address"][: len(lanes)] = (1 << len(lanes)) - 1, lanes
             access["unwritten"], access["stores_before"] = 0, ABRIDGED if merged > 1 else COPIED
             if space != GLOBAL:
+                access["address_hash"] = 0
                 first_bytes = self.lds.take(lanes[:, None] + np.arange(16), mode="clip")
                 access["data"][:, : len(lanes)] = first_bytes.view(np.uint32).T
             cursor["accesses_written"] += 1

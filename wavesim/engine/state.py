@@ -26,7 +26,7 @@ BAD_ACCESS, BAD_JUMP, BAD_INDEX, OVER_BUDGET, RAISED = range(1, 6)
 # On a GPU the waves of a workgroup keep roughly in step, and production kernels with races rely on that.
 STRIDE, ENDLESS_STRIDE = 64, 1 << 62  # instructions
 
-MEMO_BITS = 9
+MEMO_BITS, HINT_BITS = 9, 12
 ATOMIC_BUCKETS = 1024
 _SPAN_WORDS = 4 * LANES  # the widest access, swizzled
 _I = np.int64
@@ -103,6 +103,17 @@ ID_FIELD = np.dtype(
 )
 WORKGROUP_ID, CLUSTER_ID, ID_IN_CLUSTER, RANK_IN_CLUSTER = 0, 3, 6, 9
 
+# What an LDS access costs, remembered with the pattern of its addresses.
+MEMO = np.dtype(
+    [
+        ("lanes", _I),
+        ("rule", _I),  # from 1
+        ("hash", _I),  # of the pattern
+        ("cycles", np.int32),  # conflicts included
+        ("conflict_cycles", np.int32),
+    ]
+)
+
 CORE = np.dtype(
     [
         # Rows come first, where they are aligned.
@@ -168,8 +179,8 @@ CORE = np.dtype(
         ("atomic_round", _I),  # the lanes of this round
         ("atomic_epoch", _I),  # rises with each round
         ("atomic_buckets", _I, ATOMIC_BUCKETS),  # by a hash of the address, the last epoch that had it
-        # LDS costs, remembered for each of `memo_patterns` by its hash.
-        ("memo", _I, (1 << MEMO_BITS, 4)),  # lanes, rule, cycles, conflict cycles
+        ("memo", MEMO, 1 << MEMO_BITS),  # for each of `memo_patterns`, whose hash gives the place
+        ("memo_hints", np.uint16, 1 << HINT_BITS),  # by a hash of a few lanes, the place that served last
     ],
     align=True,
 )

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from llvmlite import ir
 from numba.core import cgutils
 
+from wavesim.engine.rows import host_has
+from wavesim.native.jit import jit
 from wavesim.native.microops import ROW
 from wavesim.native.pointers import I32, I64, native, read, write
 
@@ -79,16 +81,24 @@ def _write_batch(builder: ir.IRBuilder, places: list[ir.Value], rows: list[ir.Va
         )
 
 
+@jit
+def is_batched(size: int) -> bool:
+    return size == 4 or size == 8 or size == 16
+
+
 def _move(
     builder: ir.IRBuilder, locate: Locate, lanes: ir.Value, data: ir.Value, size: ir.Value, reading: ir.Value
 ) -> None:
     def batches(dwords: int, reads: bool) -> None:
-        with cgutils.for_range_slice(builder, I64(0), lanes, I64(_BATCH)) as (first, _):
-            places = [locate(builder.add(first, I64(lane))) for lane in range(_BATCH)]
+        # What is written in narrower pieces than it is read in keeps the host waiting.
+        together = 2 if reads and host_has("avx512f") else 1
+        with cgutils.for_range_slice(builder, I64(0), lanes, I64(together * _BATCH)) as (first, _):
+            places = [locate(builder.add(first, I64(lane))) for lane in range(together * _BATCH)]
             registers = builder.add(data, builder.shl(first, I64(2)))
             if reads:
-                for dword, row in enumerate(_read_batch(builder, places, dwords)):
-                    write(builder, registers, row, dword * ROW)
+                parts = [_read_batch(builder, places[n * _BATCH :][:_BATCH], dwords) for n in range(together)]
+                for dword, row in enumerate(zip(*parts, strict=True)):
+                    write(builder, registers, _joined(builder, *row) if row[1:] else row[0], dword * ROW)
             else:
                 _write_batch(
                     builder, places, [read(builder, registers, _EIGHT, n * ROW) for n in range(dwords)]
@@ -105,14 +115,18 @@ def _move(
 
 
 @native
-def move_at_pointers(builder: ir.IRBuilder, pointers: ir.Value, *transfer: ir.Value) -> None:
+def move_at_pointers(builder: ir.IRBuilder, start: ir.Value, pointers: ir.Value, *transfer: ir.Value) -> None:
     """`transfer` is the number of lanes, the first row, 4, 8 or 16 bytes, and whether memory is read."""
-    _move(builder, lambda lane: read(builder, pointers, I64, builder.shl(lane, I64(3))), *transfer)
+
+    def locate(lane: ir.Value) -> ir.Value:
+        return builder.add(start, read(builder, pointers, I64, builder.shl(lane, I64(3))))
+
+    _move(builder, locate, *transfer)
 
 
 @native
 def move_at_offsets(builder: ir.IRBuilder, start: ir.Value, offsets: ir.Value, *transfer: ir.Value) -> None:
-    """As `move_at_pointers`, for a row of offsets from `start`."""
+    """As `move_at_pointers`, whose offsets from `start` have 64 bits, for a row of 32-bit ones."""
 
     def locate(lane: ir.Value) -> ir.Value:
         return builder.add(start, builder.zext(read(builder, offsets, I32, builder.shl(lane, I64(2))), I64))

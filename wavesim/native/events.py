@@ -53,7 +53,8 @@ ACCESS = np.dtype(
         ("changed", np.uint64, 4),  # by dword, the lanes of a write that stored something new
         ("stores_before", np.int64),  # how many had finished, on any thread, when it began
         ("store_number", np.int64),  # of a write or an atomic, from 1
-        ("spare", np.int64, 4),  # puts the rows on cache lines
+        ("address_hash", np.int64),  # of an LDS access's active lanes; 0 if it was not worked out
+        ("spare", np.int64, 3),  # puts the rows on cache lines
         ("address", np.uint64, MAX_LANES),  # an LDS byte, or a canonical address: the same in every run
         (
             "data",

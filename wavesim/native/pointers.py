@@ -12,6 +12,7 @@ from numba.extending import intrinsic
 
 I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 HOST_LINE = 64  # bytes
+MIXER = 0x2545F4914F6CDD1D  # a product with it has hashed high bits
 
 
 def native(emit: Callable[..., ir.Value | None]) -> Any:
@@ -76,11 +77,6 @@ def peek_shared(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
 @native
 def first_lane(builder: ir.IRBuilder, lanes: ir.Value) -> ir.Value:
     return builder.cttz(lanes, ir.IntType(1)(0))
-
-
-@native
-def last_lane(builder: ir.IRBuilder, lanes: ir.Value) -> ir.Value:
-    return builder.sub(I64(63), builder.ctlz(lanes, ir.IntType(1)(0)))
 
 
 @native

@@ -12,6 +12,7 @@ from wavesim.checks.global_memory.records import signed
 from wavesim.checks.global_memory.rules import note
 from wavesim.checks.global_memory.shadow import page_of, refined, region_at
 from wavesim.checks.races import is_overwritten
+from wavesim.engine.distinct import adjoining_lanes
 from wavesim.native.events import ABRIDGED, COPIED, READ, SCALAR, WRITE
 from wavesim.native.jit import jit
 from wavesim.native.pointers import first_lane, peek8, peek64
@@ -68,6 +69,7 @@ def _visit_run(
             # A problem is looked at again at each address, so that the lowest is reported.
             context.memo[slot, 0] = key if found == context.found else -1
         cells[cell] = context.memo[slot, 1]
+        context.may_have_garbage |= old
 
 
 @jit
@@ -101,15 +103,17 @@ def check_access(state: r.State, wave: Any, instruction: int, access: Any) -> bo
     number = access.stores_before if access.kind == READ or access.stores_before < 0 else access.store_number
     visit, index, is_watched = Visit(wave, instruction, number, acquires, releases), -1, False
     context.serial += 1
+    breaks = ~(adjoining_lanes(access.address.ctypes.data, size) & lanes & lanes << 1)
     while lanes and not context.starved:
         start = signed(access.address[first_lane(lanes)])
-        run, end = lanes, start + size
-        lanes &= lanes - 1
+        run, end = lanes, start
         while lanes:
-            following = signed(access.address[first_lane(lanes)])
+            lane = first_lane(lanes)
+            following = signed(access.address[lane])
             if following != end and following != end - size:
                 break
-            end, lanes = following + size, lanes & lanes - 1
+            last = first_lane(breaks & -2 << lane) - 1
+            end, lanes = signed(access.address[last]) + size, lanes & -2 << last
         if index < 0 or not state.regions[index].start <= start < state.regions[index].end:
             index = region_at(context, state.regions, start)
         if index < 0:

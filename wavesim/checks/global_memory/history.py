@@ -16,6 +16,7 @@ from wavesim.checks.global_memory.clocks import known_time, merged
 from wavesim.checks.global_memory.fences import released_by
 from wavesim.checks.global_memory.shadow import history_at, new_entry, relinked
 from wavesim.native.jit import jit
+from wavesim.native.pointers import MIXER
 
 _SCALAR_LINE = 64
 _NO_WORKGROUP = 1 << 62
@@ -207,7 +208,7 @@ def is_overtaken(state: r.State, index: int, stores_before: int) -> bool:
 
 @jit
 def _quiet_place(quiet: np.ndarray, newest: int, instruction: int) -> int:
-    return (newest + instruction * 40503) * 0x2545F4914F6CDD1D >> 40 & len(quiet) - 1
+    return (newest + instruction * 40503) * MIXER >> 40 & len(quiet) - 1
 
 
 @jit

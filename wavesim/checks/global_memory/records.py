@@ -188,6 +188,7 @@ CONTEXT = record(
     ("level_bits", I64),
     # Where the checks are.
     ("starved", I64),  # a pool ran out, so the event has to be taken again
+    ("may_have_garbage", I64),  # whether a history has been replaced since entries were last collected
     ("found", I64),  # problems so far
     ("serial", I64),  # of the access, for the memo
     ("published", I64),  # the clock that it releases, or -1 before that is needed

@@ -131,7 +131,8 @@ def _next_turn(ops: np.ndarray, events: np.ndarray, wave: Any, end: int) -> int:
 def _make_room(state: r.State) -> bool:
     context = state.contexts[0]
     context.starved = 0
-    if context.pools[r.ENTRIES].is_short:
+    if context.pools[r.ENTRIES].is_short and context.may_have_garbage:
+        context.may_have_garbage = 0
         collect_entries(state)
         for place in range(len(state.quiet)):
             if state.quiet[place, 0]:  # a page that is only read takes no memory

@@ -81,11 +81,11 @@ def _table(a: np.ndarray, b: np.ndarray, d: np.ndarray, from_c: bool) -> np.ndar
     groups = [
         [a[block, rows[0], 0], b[block, 0, column], *d[block, rows, column]]
         for block in range(blocks)
-        for column in range(0, n, PRODUCT_RUN)
         for rows in np.arange(m).reshape(-1, PRODUCT_GROUP)
+        for column in range(0, n, PRODUCT_RUN)
     ]
     offsets = np.concatenate([np.stack([a_steps, b_steps], axis=1).flat, np.ravel(groups)])
-    return np.concatenate([[len(groups), len(a_steps), from_c], 4 * offsets])
+    return np.concatenate([[len(groups), len(a_steps), from_c, n % (2 * PRODUCT_RUN) == 0], 4 * offsets])
 
 
 def multiply(a: Elements, b: Elements, c: Elements, from_c: bool = False, sparse: bool = False) -> list[Any]:
