@@ -35,6 +35,19 @@ def test_utf_8_that_a_detector_takes_for_another_encoding(text):
     assert decode_text(text.encode(), "file") == text
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_only_accent_may_come_late_in_a_large_file(encoding):
+    text = "s_nop 0\n" * 200_000 + "; café\ns_endpgm\n"
+    assert decode_text(text.encode(encoding), "file") == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("comment", ["矩阵乘法的内核" * 20, "ядро", "😀", "coding: cp1252 é"])
+def test_comments_in_any_language(comment, encoding):
+    text = f"# {comment}\ngrid: [1]\n"
+    assert decode_text(text.encode(encoding), "file") == text
+
+
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
 @pytest.mark.parametrize("text", ["grid: [1]\n", "s_nop 0 ; café\ns_endpgm\n", '{"a": [1, 2]}'])
 @pytest.mark.parametrize("mark", ["", "\ufeff"])

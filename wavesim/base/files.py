@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
-import math
 import os
 import re
 import shutil
@@ -15,7 +13,12 @@ from wavesim.base.errors import InputError
 from wavesim.base.inputs import note_inputs
 
 MAX_FILE_BYTES = 1 << 30
-_WIDE_ENCODINGS = [f"utf_{bits}{order}" for bits in (16, 32) for order in ("", "_le", "_be")]
+_ENCODINGS = [
+    "utf-8-sig",
+    "cp1252",
+    "utf-8",
+    *(f"utf-{n}{order}" for n in (16, 32) for order in ("", "-le", "-be")),
+]
 
 
 def read_bytes(path: Path) -> bytes:
@@ -34,25 +37,18 @@ def read_bytes(path: Path) -> bytes:
 
 def decode_text(data: bytes, name: str) -> str:
     """Text with LF line ends, from UTF-8, UTF-16, UTF-32 or Windows-1252."""
-    text = _decoded(data)
-    if text is None or "\0" in text:
-        raise InputError(f"{name} is not a text file in UTF-8, UTF-16, UTF-32 or Windows-1252")
+    import chardet
+
+    encoding = chardet.detect(data, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    with contextlib.suppress(UnicodeDecodeError):
+        if encoding and "\0" not in (text := data.decode(encoding)):
+            return tidied(text)
+    raise InputError(f"{name} is not a text file in UTF-8, UTF-16, UTF-32 or Windows-1252")
+
+
+def tidied(text: str) -> str:
     # Text that was copied from a web page has no-break spaces.
     return _without_fence(text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " "))
-
-
-def _decoded(data: bytes) -> str | None:
-    """Nothing is guessed where the bytes leave no doubt: guesses take valid UTF-8 for other encodings."""
-    is_wide = b"\0" in data or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if not is_wide:
-        with contextlib.suppress(UnicodeDecodeError):
-            return data.decode("utf-8-sig")
-    from charset_normalizer import from_bytes
-
-    # Code is full of symbols, which the default threshold takes for signs of a wrong encoding.
-    encodings = _WIDE_ENCODINGS if is_wide else ["cp1252"]
-    best = from_bytes(data, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False).best()
-    return None if best is None else str(best)
 
 
 def _without_fence(text: str) -> str:

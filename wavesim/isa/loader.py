@@ -7,7 +7,7 @@ from pathlib import Path
 
 from wavesim.base.collector import without_collection
 from wavesim.base.errors import InputError
-from wavesim.base.files import decode_text, read_bytes
+from wavesim.base.files import decode_text, read_bytes, tidied
 from wavesim.isa import sources, statements
 from wavesim.isa.containers import is_binary
 from wavesim.isa.directives import read_assembly
@@ -54,7 +54,7 @@ def assemble(
     text: str, target: str | None = None, name: str = "<text>", wave_size: int | None = None
 ) -> Program:
     """Load assembly text, which may be a bare snippet with no descriptor."""
-    text = decode_text(text.encode(errors="replace"), name)
+    text = tidied(text.encode(errors="replace").decode("utf-8-sig"))
     return _read_text(text, name, None, find_target(target) if target else None, wave_size)
 
 
