@@ -234,15 +234,18 @@ CASE(misused_pageable_memory) {
 }
 
 CASE(kernel_waits_for_the_host) {
-  int* flag;
-  OK(hipMallocManaged(&flag, 4));
-  *flag = 0;
-  shake_hands<<<1, 1>>>(flag);
-  while (!*(volatile int*)flag) usleep(100);
-  usleep(100000);
-  *flag = 2;
-  OK(hipDeviceSynchronize());
-  CHECK(*flag == 3);
+  int* flags[2];
+  OK(hipMallocManaged(&flags[0], 4));
+  OK(hipExtMallocWithFlags((void**)&flags[1], 4, hipDeviceMallocFinegrained));
+  for (int* flag : flags) {
+    *flag = 0;
+    shake_hands<<<1, 1>>>(flag);
+    while (!*(volatile int*)flag) usleep(100);
+    usleep(100000);
+    *flag = 2;
+    OK(hipDeviceSynchronize());
+    CHECK(*flag == 3);
+  }
 }
 
 CASE(kernel_waits_in_vain) {

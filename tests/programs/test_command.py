@@ -13,6 +13,7 @@ import pytest
 from wavesim.arch import load_arch
 from wavesim.base.errors import InputError
 from wavesim.cli import main
+from wavesim.frontends.hip_program.library import library_folder
 from wavesim.isa.origin import Origin
 
 ROOT = Path(__file__).parents[2]
@@ -161,6 +162,20 @@ def test_a_program_that_was_linked_with_amds_library_and_finds_it_by_rpath(build
     )
     assert main(["exec", "--arch", "gfx942", str(tmp_path / "a")]) == 11
     assert "version information" not in capfd.readouterr().err
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_a_library_for_another_rocm_may_call_hip_as_it_is_loaded(build, tmp_path):
+    def link(source, *more):
+        command = ["cc", "-xc", "-", "-xnone", "-Wl,--no-as-needed", *more]
+        subprocess.run(command, input=source, text=True, check=True)
+
+    library, runtimes = tmp_path / "libearly.so", library_folder()
+    early = "int n, hipGetDeviceCount(int*); __attribute__((constructor)) void f() { hipGetDeviceCount(&n); }"
+    link(early, "-shared", "-fPIC", runtimes / "libamdhip64.so.5", "-o", library)
+    late = "extern int n; int main(void) { return 10 + n; }"
+    link(late, runtimes / "libamdhip64.so.7", library, f"-Wl,-rpath-link,{runtimes}", "-o", tmp_path / "a")
+    assert main(["exec", "--arch", "gfx942", str(tmp_path / "a")]) == 11
 
 
 def test_an_error_is_shown_however_many_warnings_come_first(build, tmp_path):

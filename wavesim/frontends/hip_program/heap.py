@@ -27,6 +27,7 @@ from wavesim.runtime.unwritten import MOST_UNWRITTEN_BYTES, mark_unwritten
 # Far from where Linux and the sanitizers put anything. Only pages that are touched take memory.
 HEAP_ADDRESS, HEAP_BYTES = 0x2000_0000_0000, 1 << 43
 READ_WRITE = 3  # a hipMemAccessFlags
+FINE_GRAINED, SIGNAL, UNCACHED, CONTIGUOUS = range(1, 5)  # the flags of hipExtMallocWithFlags
 _LEAST_GAP = 1 << 16  # after each block, so that an overrun meets no other
 _REMEMBERED_FREES = 4096
 _MAP_NORESERVE, _MAP_FIXED_NOREPLACE = 0x4000, 0x100000

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wavesim.frontends.hip_program.heap import Kind
+from wavesim.frontends.hip_program.heap import FINE_GRAINED, UNCACHED, Kind
 from wavesim.frontends.hip_program.mirrors import Mirrors
 from wavesim.frontends.hip_program.runtime import POLL_SECONDS, Runtime
 
@@ -48,11 +48,11 @@ class Reach:
         is_allowed = runtime.may_access(self._device, block)
         if is_allowed and block.device != self._device and not block.is_on_host:
             runtime.system.note("a kernel that uses another GPU's memory is timed as if that were its own")
-        self._shares_with_host |= block.is_on_host
+        self._shares_with_host |= block.is_on_host or block.flags in (FINE_GRAINED, UNCACHED)
         return is_allowed
 
     def await_store(self, waits: int) -> bool:
-        """The program runs on, and may yet write the pinned or managed memory that the kernel polls."""
+        """The program runs on, and may yet write the coherent memory that the kernel polls."""
         if not self._shares_with_host or waits >= _MOST_WAITS or self._runtime.host.is_gone():
             return False
         time.sleep(POLL_SECONDS)

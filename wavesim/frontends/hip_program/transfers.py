@@ -95,13 +95,15 @@ def _pieces(box: Box, data: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     return zip(spans[:, 0].tolist(), data.reshape(len(spans), -1), strict=True)
 
 
-def read(runtime: Runtime, box: Box, block: Block | None) -> np.ndarray:
+def read(runtime: Runtime, box: Box, block: Block | None, room: np.ndarray | None = None) -> np.ndarray:
+    """The program's own memory is read straight into `room`, if that has no gaps."""
     if block and block.memory is not None:
         return box.within(block.memory, block.start)
-    data = np.empty((box.depth, box.height, box.width), np.uint8)
-    for address, piece in _pieces(box, data):
+    if room is None or not room.flags.c_contiguous:
+        room = np.empty((box.depth, box.height, box.width), np.uint8)
+    for address, piece in _pieces(box, room):
         runtime.host.read_into(address, piece)
-    return data
+    return room
 
 
 def _write(runtime: Runtime, box: Box, block: Block | None, data: np.ndarray) -> None:
@@ -209,7 +211,10 @@ def copy(thread: Thread, target: Box, source: Box, kind: int, may_stage: bool = 
     def run(work: Work) -> None:
         origin = _block_when_run(runtime, source, work, "reads")
         written = _block_when_run(runtime, target, work, "writes")
-        _write(runtime, target, written, read(runtime, source, origin) if staged is None else staged)
+        room = (
+            target.within(written.memory, written.start) if written and written.memory is not None else None
+        )
+        _write(runtime, target, written, read(runtime, source, origin, room) if staged is None else staged)
         _account(runtime, work, (READ, source, origin), (WRITE, target, written))
 
     devices = _devices_of(source_block, target_block)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 
 from wavesim.frontends.hip_program.calling import NotNull, Pointer, Size, UInt, call, call_as
-from wavesim.frontends.hip_program.heap import Block, Kind
+from wavesim.frontends.hip_program.heap import CONTIGUOUS, SIGNAL, Block, Kind
 from wavesim.frontends.hip_program.runtime import Thread
 from wavesim.frontends.hip_program.sites import Site
 from wavesim.frontends.hip_program.status import Error, Refused, require
@@ -13,7 +13,6 @@ from wavesim.frontends.hip_program.structs import Extent, PitchedPtr
 from wavesim.runtime.allocations import joined_spans
 
 _PITCH_ALIGNMENT = 256
-_FINE_GRAINED, _SIGNAL, _UNCACHED, _CONTIGUOUS = range(1, 5)
 _BOTH_COHERENCIES = 0xC000_0000
 _REGISTER_FLAGS = 0x8000_000F
 
@@ -33,8 +32,8 @@ def hipMalloc(thread: Thread, out: NotNull, size: Size) -> None:
 
 @call
 def hipExtMallocWithFlags(thread: Thread, out: NotNull, size: Size, flags: UInt) -> None:
-    require(flags <= _CONTIGUOUS and (flags != _SIGNAL or size == 8))
-    allocate(thread, out, Kind.PINNED if flags == _SIGNAL else Kind.DEVICE, size, flags)
+    require(flags <= CONTIGUOUS and (flags != SIGNAL or size == 8))
+    allocate(thread, out, Kind.PINNED if flags == SIGNAL else Kind.DEVICE, size, flags)
 
 
 def _allocate_pitched(thread: Thread, out: int, width: int, rows: int) -> int:

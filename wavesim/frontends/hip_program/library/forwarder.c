@@ -56,11 +56,17 @@ static void after_fork(void) {
   is_fork = 1;
 }
 
-__attribute__((constructor)) static void start(void) {
+static void start(void) {
   const char* path = getenv("WAVESIM_HIP_SOCKET");
   snprintf(socket_path, sizeof socket_path, "%s", path ? path : "");
   pthread_key_create(&closes_connection, disconnect);
   pthread_atfork(NULL, NULL, after_fork);
+}
+
+/* A library that was built for another ROCm's soname may call in before the constructor has run. */
+__attribute__((constructor)) static void start_once(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, start);
 }
 
 /* Each thread has a connection of its own. The first brings the heap, which lies at one address on both sides. */
@@ -102,6 +108,7 @@ static void* run_callbacks(void*);
 static word forward(struct request* request) {
   int programs_errno = errno;
   if (connection < 0) {
+    start_once();
     pthread_mutex_lock(&connecting);
     greet();
     pthread_mutex_unlock(&connecting);
