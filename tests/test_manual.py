@@ -22,6 +22,7 @@ RUNNABLE = {
     "docs/commands.md": None,
     "docs/lds.md": None,
     "docs/matrix-layouts.md": None,
+    "docs/replay.md": None,
     "examples/transpose/README.md": None,
     "docs/hip.md": "clang",
     "docs/sweeps.md": "clang",
@@ -41,7 +42,8 @@ def test_the_commands_and_snippets_run(page, llvm_tool, tmp_path, monkeypatch):
     if RUNNABLE[page]:
         (llvm_tool if RUNNABLE[page] == "clang" else pytest.importorskip)(RUNNABLE[page])
     monkeypatch.chdir(tmp_path)
-    Path("examples").symlink_to(ROOT / "examples")
+    for folder in ("examples", "tests"):
+        Path(folder).symlink_to(ROOT / folder)
     text = (ROOT / page).read_text()
     shell = "".join(blocks(text, "sh", "console")).replace("\\\n", "")
     commands = [shlex.split(line) for line in re.findall(r"(?:^|&& |^\$ )wavesim (.*)", shell, re.MULTILINE)]
