@@ -212,6 +212,31 @@ def test_a_trip_count_that_is_spilled_to_scratch_makes_the_tail():
     assert timed(kernel, 70_000, 64, []).cycles > 32768 * 3 * 4
 
 
+@pytest.mark.parametrize("partner", [0, 64])
+def test_a_trip_count_that_passes_through_global_memory_makes_the_tail(partner):
+    # The second wave stores it. Each then loads its own, or the other's.
+    kernel = handwritten(f"""s_load_dwordx2 s[4:5], s[0:1], 0
+        s_cmp_eq_u32 s2, 437
+        s_cselect_b32 s8, 32, 0
+        v_and_b32 v2, 64, v0
+        v_mul_u32_u24 v2, s8, v2
+        v_lshl_add_u32 v1, s2, 7, v0
+        v_lshlrev_b32 v1, 2, v1
+        v_xor_b32 v3, {4 * partner}, v1
+        s_waitcnt lgkmcnt(0)
+        global_store_dword v1, v2, s[4:5]
+        s_waitcnt vmcnt(0)
+        s_barrier
+        global_load_dword v2, v3, s[4:5]
+        s_waitcnt vmcnt(0)
+        v_readfirstlane_b32 s8, v2
+    again:
+        s_sub_i32 s8, s8, 1
+        s_cmp_gt_i32 s8, 0
+        s_cbranch_scc1 again""")
+    assert timed(kernel, 600, 128, [np.zeros(600 * 128, np.int32)]).cycles > 2048 * 3 * 4
+
+
 def test_a_long_workgroup_is_named_as_the_tail(load):
     trips = np.where(np.arange(600) == 437, 2048, 8).astype(np.int32)
     result = timed(load("rows", "mi300x"), 600, 256, [trips, np.zeros(256 * 600, np.float32)])

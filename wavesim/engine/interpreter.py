@@ -34,7 +34,7 @@ _CALL_INSTRUCTIONS = 1 << 16  # between returns to Python, which is what lets Ct
 
 @jit
 def _switch_to(core: Any, regions: np.ndarray, modes: np.ndarray, workgroup: Any, wave: Any) -> None:
-    core.turn += 1
+    core.turn, core.workgroup = core.turn + 1, workgroup.number
     core.lds, core.mode = workgroup.lds, find_mode(modes, wave)
     core.bases[micro.SCALAR], core.bases[micro.VECTOR] = wave.scalars, wave.vectors
     for base in range(4):

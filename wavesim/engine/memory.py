@@ -12,12 +12,14 @@ from wavesim.engine.rows import (
     differing_lanes,
     fill_pointers,
     fill_row,
+    lane_address,
     lanes_at_least,
     lanes_holding,
     map_lanes,
     unaligned_lanes,
     widen_row,
 )
+from wavesim.engine.skipped_stores import watch_access
 from wavesim.engine.state import ATOMIC_BUCKETS, BAD_ACCESS, MAY_BE_UNWRITTEN, POISON
 from wavesim.engine.transfers import is_batched, move_at_offsets, move_at_pointers
 from wavesim.native.events import ATOMIC, GLOBAL, LDS, READ, SCALAR, SCRATCH, WRITE
@@ -50,11 +52,6 @@ from wavesim.native.pointers import (
 )
 
 _PREFETCH_DISTANCE = 4096
-
-
-@jit
-def lane_address(rows: int, lane: int) -> int:
-    return peek32(rows + 4 * lane) | peek32(rows + ROW + 4 * lane) << 32
 
 
 @jit
@@ -297,6 +294,8 @@ def access_memory(
             return
         if not op.flags & ONLY_LOOKS:
             _prefetch_stream(core, size)
+        if core.skipped_stores and access.space == GLOBAL and (kind != READ or not op.flags & ONLY_LOOKS):
+            watch_access(core, rows, whole, size, kind != READ)
     access.kind, access.bytes, access.lanes = kind, size, whole
     if op.flags & ONLY_LOOKS and access.space != SCRATCH:
         return

@@ -8,8 +8,9 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 
-from wavesim.native.microops import LANES
-from wavesim.native.pointers import I32, I64, MIXER, native, read, write
+from wavesim.native.jit import jit
+from wavesim.native.microops import LANES, ROW
+from wavesim.native.pointers import I32, I64, MIXER, native, peek32, read, write
 
 BIT, F32, F64 = ir.IntType(1), ir.FloatType(), ir.DoubleType()
 WORDS, DOUBLES, BITS = (ir.VectorType(kind, LANES) for kind in (I32, I64, BIT))
@@ -65,6 +66,11 @@ def write_lanes(
 def _mask(builder: ir.IRBuilder, test: str, row: ir.Value, number: ir.Value) -> ir.Value:
     bound = splat(builder, builder.trunc(number, row.type.element))
     return builder.bitcast(builder.icmp_unsigned(test, row, bound), I64)
+
+
+@jit
+def lane_address(rows: int, lane: int) -> int:
+    return peek32(rows + 4 * lane) | peek32(rows + ROW + 4 * lane) << 32
 
 
 @native

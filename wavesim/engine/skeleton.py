@@ -26,6 +26,7 @@ class Skeleton(Code):
             role is Role.EXECUTED and self.facts[each.statement].lds
             for role, each in zip(roles, code.program.instructions, strict=True)
         )
+        self.may_reread = Role.REREADS in roles
         self.stride = STRIDE if self.uses_lds else ENDLESS_STRIDE
         self._blocks = basic_blocks(code.program.instructions)
 

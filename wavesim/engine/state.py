@@ -140,6 +140,7 @@ CORE = np.dtype(
         ("ordered", _I),  # if not 0, the address of a byte for each instruction: must timing catch up first?
         ("order", _I),  # if not 0, the address of an int64 for each workgroup: whose ids it gets
         ("lengths", _I),  # if not 0, the address of a LENGTH for each workgroup
+        ("skipped_stores", _I),  # if not 0, the address of the table of engine/skipped_stores.py
         ("grid", _I, 3),
         ("cluster", _I, 3),
         ("provenances", _I),  # the host address of an int64 for each instruction; see semantics/provenance.py
@@ -158,6 +159,8 @@ CORE = np.dtype(
         ("retired", _I),  # workgroups that have ended
         ("executed", _I),  # instructions, since Python last asked
         ("stores", _I),  # that may have changed memory; a deadlock makes none
+        ("workgroup", _I),  # its number
+        ("has_reread", _I),  # whether a load has met one of the skipped stores
         # Why it stopped.
         ("fault", _I),  # BAD_ACCESS and its kin, or 0
         ("fault_lane", _I),  # -1 for a scalar access

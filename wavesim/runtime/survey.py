@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from wavesim.base.errors import WavesimError
-from wavesim.engine import state
+from wavesim.engine import skipped_stores, state
 from wavesim.engine.dispatch import Dispatch
 from wavesim.engine.machine import Machine, queue_of
 from wavesim.engine.skeleton import Skeleton
@@ -27,8 +27,8 @@ _MOST_SURVEYED = 1 << 16  # of the workgroups that are not recorded
 _RING_EVENTS, _RING_ACCESSES = 1 << 13, 1 << 9
 
 
-class _Stuck(WavesimError):
-    """Its waves wait for something that a dry run leaves out."""
+class _Misled(WavesimError):
+    """Its waves wait for something that a dry run leaves out, or have loaded it."""
 
 
 class _DryMachine(Machine):
@@ -48,17 +48,22 @@ class _DryMachine(Machine):
         rings = EventRings.allocate(dispatch.waves_per_workgroup, _RING_EVENTS, _RING_ACCESSES, cleared=False)
         super().__init__(dry, 1, counts, rings)
         self.core["lengths"] = lengths.ctypes.data
+        if code.may_reread:
+            self._skipped_stores = skipped_stores.new_table()
+            self.core["skipped_stores"] = self._skipped_stores.ctypes.data
 
     def run_all(self, workgroups: np.ndarray) -> None:
         queue, idle = queue_of(workgroups), 0
-        while (activity := self.run(queue)) is not None:
+        while (activity := self.run(queue)) is not None and not self.core["has_reread"]:
             idle = 0 if activity else idle + 1
             if idle > 2:
-                raise _Stuck
+                raise _Misled
+        if self.core["has_reread"]:
+            raise _Misled
 
 
 def survey(dispatch: Dispatch, pointer_offsets: tuple[int, ...], resident: int) -> Survey | None:
-    """None if the workgroups steer each other, or one faults: only a real run can tell what happens then."""
+    """None if stores steer the workgroups, or one faults: only a real run can tell what happens then."""
     code, total = dispatch.code, math.prod(dispatch.grid)
     lengths = np.zeros(total, state.LENGTH)
     recorder = LineRecorder(code.arch, len(code.program.instructions), total, resident)

@@ -27,6 +27,7 @@ class Role(enum.IntEnum):
     EXECUTED = 1  # but a store changes only LDS and scratch
     PROBED = 2  # a memory instruction that only works out its addresses
     COMMUNICATES = 3  # what it gets from other workgroups steers this one, so a dry run cannot go on
+    REREADS = 4  # an executed load that may meet its own workgroup's stores, which a dry run leaves out
 
 
 class _Slice:
@@ -43,11 +44,35 @@ class _Slice:
         self._spinning = _spinning_of(program, self._facts)
         self.roles = [Role.SKIPPED] * len(self._code)
         self._needs_lds = self._needs_scratch = not flow.is_complete
+        self._rereads: list[int] = []
         while True:
-            needs = self._needs_lds, self._needs_scratch
+            needs = self._needs_lds, self._needs_scratch, bool(self._rereads)
             self._settle()
-            if needs == (self._needs_lds, self._needs_scratch):
+            self._rereads = self._loads_after_stores()
+            if needs == (self._needs_lds, self._needs_scratch, bool(self._rereads)):
                 break
+        for index in self._rereads:
+            self.roles[index] = Role.REREADS
+
+    def _loads_after_stores(self) -> list[int]:
+        """The executed vector loads that a store to the same array may precede."""
+        stored, loads = 0, []
+        for index, (facts, pointers) in enumerate(zip(self._facts, self._flow.provenances, strict=True)):
+            if facts.unit is Unit.VMEM and facts.memory and facts.memory.space != "scratch":
+                pointers = -1 if pointers & UNKNOWN_POINTER else pointers
+                if facts.memory.kind != "load":
+                    stored |= pointers
+                elif self.roles[index] is Role.EXECUTED:
+                    loads.append((index, pointers, stored))
+        goes_back = bool(loads) and (
+            not self._flow.is_complete
+            or any(
+                target <= index
+                for index in range(len(self._code))
+                for target in successors_of(self._code, index)
+            )
+        )
+        return [index for index, pointers, earlier in loads if pointers & (stored if goes_back else earlier)]
 
     def _bits(self, uses: Iterable[RegisterUse]) -> int:
         bits = 0
@@ -116,10 +141,8 @@ class _Slice:
             facts.unit is Unit.BRANCH
             or statement.name.startswith("s_set_gpr_idx")
             or bool(facts.traits & _STEERING)
-            or (
-                self._needs_lds
-                and (facts.unit is Unit.BARRIER or bool(facts.lds and facts.lds.kind != "load"))
-            )
+            or (facts.unit is Unit.BARRIER and (self._needs_lds or bool(self._rereads)))
+            or (self._needs_lds and bool(facts.lds and facts.lds.kind != "load"))
             or (self._needs_scratch and self._may_be_private(index) and not facts.returns)
         )
         if gives_needed or is_root:
@@ -130,7 +153,11 @@ class _Slice:
             crosses_lanes = not is_full and (bool(statement.modifiers) or "lane" in statement.name)
             active = active & ~overwrites | reads
             idle = idle & ~overwrites if is_full else idle | reads & _VGPRS * crosses_lanes
-        elif self._addresses and facts.memory and facts.is_executable:
+        elif (
+            facts.memory
+            and facts.is_executable
+            and (self._addresses or (self._rereads and facts.memory.kind != "load"))
+        ):
             # Python carries out a tensor copy, and has no way to only look at a store's addresses.
             is_probed = facts.memory.size or facts.memory.kind == "load"
             self.roles[index], active = (

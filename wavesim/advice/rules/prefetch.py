@@ -79,9 +79,7 @@ def ideas(evidence: Evidence) -> Iterator[Idea]:
     def attempt(trials: Trials) -> Advice | None:
         roles = trials.roles()
         if any(
-            roles[each] in (Role.EXECUTED, Role.COMMUNICATES)
-            for each in loads
-            if not evidence.facts(each).lds
+            roles[each] not in (Role.SKIPPED, Role.PROBED) for each in loads if not evidence.facts(each).lds
         ):
             return None  # an address or a branch needs what it loads
         is_light = ops["bytes"][loads].sum() <= 4 * _FEW_REGISTERS * evidence.kernel.wave_size
