@@ -276,9 +276,10 @@ def test_a_grid_barrier_on_every_unit_takes_little_memory(load):
     assert arrived[0] == 304
 
 
-def test_atomics_on_one_line_take_turns(load):
+@pytest.mark.parametrize("options", [{}, {"timing": "all", "sample_only": False}])
+def test_atomics_on_one_line_take_turns(load, options):
     together, apart = (
-        timed(load("count", "mi300x"), 4096, 64, [np.zeros(4096 * 32, np.int32), stride])
+        timed(load("count", "mi300x"), 4096, 64, [np.zeros(4096 * 32, np.int32), stride], **options)
         for stride in (0, 32)
     )
     assert together.cycles > 5 * apart.cycles

@@ -53,10 +53,10 @@ def l2_cost(l2: Record, access: Record, lines: int, line_shift: int) -> float:
 @jit
 def take_turn(level: Record, queues: np.ndarray, copy: int, line: int, cycle: int, lines: float) -> float:
     """Queue for the time of so many lines; returns when the turn comes."""
-    queue = level.first_queue + copy * level.channels + (channel_of(level, line) if level.channels > 1 else 0)
-    start = max(float(cycle), queues[queue])
-    queues[queue] = start + lines * level.line_cycles
-    level.busy += lines * level.line_cycles
+    channel = channel_of(level, line) if level.channels > 1 else 0
+    queue, cycles = queues[level.first_queue + copy * level.channels + channel], lines * level.line_cycles
+    start: float = max(float(cycle), queue.free)
+    queue.free, queue.busy = start + cycles, queue.busy + cycles
     return start
 
 

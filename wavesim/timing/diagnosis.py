@@ -101,7 +101,7 @@ def bottleneck(profile: Profile, program: Program, arch: Arch, conflict_share: f
     conflicts = f"; bank conflicts take {conflict_share:.0%} of the LDS's cycles" if matters else ""
     if _pressure(pipe, busy) >= _SATURATED:
         sentence = f"Bound by {_PIPES[pipe]}, in use {busy:.0%} of the time{conflicts * (pipe == 'lds')}"
-        if pipe in ("l2", "atomics") and profile.crowding >= _CROWDED:
+        if pipe == "l2" and profile.crowding >= _CROWDED:
             sentence += (
                 f"; its addresses crowd one channel, which gets {profile.crowding:.0f} times its share"
             )

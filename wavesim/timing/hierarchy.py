@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Mapping
 
 import numpy as np
 
@@ -71,7 +70,7 @@ def new_tags(levels: np.ndarray) -> np.ndarray:
 def new_memory(
     arch: Arch, units: int, levels: np.ndarray, buffers: np.ndarray, rates: np.ndarray = NO_RATES
 ) -> r.Memory:
-    queues = np.zeros(int((levels["channels"] * levels["copies"]).sum()))
+    queues = np.zeros(int((levels["channels"] * levels["copies"]).sum()), r.CHANNEL)
     # Half a line of credit rounds to the nearest.
     credits = np.full((rates.shape[1], r.SOURCES), 0.5, np.float32)
     paths = np.zeros(units * paths_of(arch), r.MEMORY_PATH)
@@ -81,6 +80,9 @@ def new_memory(
     )
 
 
-def busy_cycles(levels: np.ndarray) -> Mapping[int, float]:
-    """For how long each level's channels were in use, on average."""
-    return dict(enumerate((levels["busy"] / (levels["channels"] * levels["copies"])).tolist()))
+def busy_cycles(memory: r.Memory) -> list[float]:
+    """For how long each level's channels were in use, on average. Of the atomic units, the busiest counts."""
+    levels, busy = memory.levels, memory.queues["busy"]
+    cycles = np.add.reduceat(busy, levels["first_queue"]) / (levels["channels"] * levels["copies"])
+    cycles[r.ATOMICS] = np.maximum.reduceat(busy, levels["first_queue"])[r.ATOMICS]
+    return list(cycles.tolist())

@@ -185,6 +185,11 @@ GROUP = record(
 
 LDS_PORT = record(("free", I64), ("queued", I64), ("queue", I64, QUEUE))
 
+CHANNEL = record(
+    ("free", F64),  # the cycle from which it is
+    ("busy", F64),  # cycles so far
+)
+
 MEMORY_PATH = record(
     ("free", I64),
     ("returned", I64),
@@ -217,7 +222,6 @@ LEVEL = record(
     ("assumed_misses", F64),  # the share of requests that miss when addresses are unknown
     ("lines", I64),  # that it served
     ("inserted", I64),  # lines that its tags lacked
-    ("busy", F64),  # cycles, of all channels
     ("load", F64),  # their busy share of late
     ("write_load", F64),  # the part of it that is for writes
     ("load_cycle", I64),  # up to which those are
@@ -326,7 +330,7 @@ class Memory(NamedTuple):
     levels: np.ndarray  # LEVEL
     tags: np.ndarray  # int64[set, way], the most recent first
     held: np.ndarray  # int64[path, line]: what each L1 holds, in a ring
-    queues: np.ndarray  # float64[channel]: when it is free
+    queues: np.ndarray  # CHANNEL
     buffers: np.ndarray  # BUFFER
     # Empty if the levels beyond L1 have tags.
     rates: np.ndarray  # float32[phase, instruction, source]: the share of lines that go there

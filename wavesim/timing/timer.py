@@ -199,7 +199,7 @@ class Timer:
         }
         found[VALU_POWER] = float((self._machine.statistics["issued"] * self._energies).sum()) / arch.simds
         # The queues have carried the whole GPU's lines.
-        shared = hierarchy.busy_cycles(self._memory.levels)
+        shared = hierarchy.busy_cycles(self._memory)
         for name, level in SHARED_LEVELS.items():
             if self._peak_levels["line_cycles"][level] and (level != r.ATOMICS or shared[level]):
                 found[name] = shared[level] * arch.compute_units / self._stands_for
