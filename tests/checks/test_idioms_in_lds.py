@@ -72,3 +72,18 @@ def test_an_idiom(tmp_path, target, body, kinds):
     kernel = wavesim.load(tmp_path / "k.hip", arch=target)
     findings = kernel.run(1, 256, [np.arange(256, dtype="f4"), np.zeros(256, "f4")], timing=False).findings
     assert sorted({each.kind for each in findings}) == kinds, "\n".join(map(str, findings))
+
+
+@pytest.mark.parametrize(
+    ("line", "fix"),
+    [
+        ("s[t] = in[t]; out[t] = s[255 - t];", "__syncthreads() between its write and its read"),
+        ("s[t] = s[255 - t] + in[t];", "__syncthreads() between its read and its write"),
+    ],
+)
+def test_a_race_within_one_line_is_split_in_the_order_of_its_accesses(tmp_path, line, fix):
+    body = f"__shared__ float s[256];\ns[t] = t;\n__syncthreads();\n{line}\n__syncthreads();\nout[t] += s[t];"
+    (tmp_path / "k.hip").write_text(SOURCE.replace("BODY", body))
+    kernel = wavesim.load(tmp_path / "k.hip", arch="gfx942")
+    (finding,) = kernel.run(1, 256, [*np.zeros((2, 256), "f4")], timing=False).findings
+    assert fix in finding.message

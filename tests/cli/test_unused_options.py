@@ -64,3 +64,7 @@ def test_check_is_timed_on_request(monkeypatch, words, timing):
     monkeypatch.setattr(check, "simulate", lambda *given: results.append(simulate(*given)) or results[-1])
     assert main(["check", str(NAIVE), *words]) == 0
     assert results[0].options["timing"] == timing
+
+
+def test_an_unknown_option_names_the_commands_own_help(capsys):
+    assert "'wavesim capture --help'" in refusal(capsys, "capture", NAIVE, "-o", "never.capture", "--exact")

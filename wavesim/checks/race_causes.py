@@ -100,7 +100,12 @@ class Races:
             fix = "give each wave bytes of its own, let only one of them write, or use an atomic"
         else:
             line, barrier = self._words.written_at(head.other), self._barrier(head)
-            fix = f"use an atomic, or split {line} with {barrier} between its read and its write"
+            pair = head.instruction, head.other
+            write, read = pair if head.site["writes"] else pair[::-1]
+            if write < read:
+                fix = f"split {line} with {barrier} between its write and its read"
+            else:
+                fix = f"use an atomic, or split {line} with {barrier} between its read and its write"
         return self._cause(cases, fix, head.other, head.instruction)
 
     def _on_two_paths(self, cases: Sequence[Case]) -> Cause:

@@ -119,7 +119,9 @@ def _run_command(words: list[str]) -> int:
             module = importlib.import_module(f"{__name__}.{name}")
             module.add_arguments(command)
             command.add_argument("--json", action="store_true", help="print one JSON document instead")
-    options = parser.parse_args(words)
+    options, unknown = parser.parse_known_args(words)
+    if unknown:  # the command's own parser names the right --help
+        commands.choices.get(chosen or "", parser).error(f"unrecognized arguments: {' '.join(unknown)}")
     if chosen:
         return int(module.run(options))
     if options.version:
