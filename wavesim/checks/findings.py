@@ -108,7 +108,7 @@ def gather_findings(
         *detector.findings(dispatch),
         *(_causes(words, checker.report().sites) if checker.has_sites else ()),
         *_lds_overruns(dispatch, counts),
-        *_unset_reads(code.program, counts, unset),
+        *(_unset_reads(code.program, counts, unset) if unset else ()),
         *matrix_caveats(
             code.program, code.arch, code.kernel.wave_size, counts["executions"], code.lowering.exact
         ),

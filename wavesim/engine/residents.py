@@ -77,7 +77,7 @@ class Residents:
     def load_regions(self) -> None:
         """Each machine has a copy, as the scratch region follows its running wave."""
         readable, writable = self._loaded = self.dispatch.space.regions
-        self.regions = np.concatenate([readable, writable])
+        self.regions = np.concatenate([readable, writable], dtype=state.REGION)
         for start, memory in self.dispatch.stand_ins.items():
             self.regions["host"][len(readable) + np.flatnonzero(writable["start"] == start)] = (
                 memory.ctypes.data

@@ -51,10 +51,14 @@ def _is_lds_read(facts: Facts) -> bool:
     return bool(facts.unit is Unit.LDS and facts.lds and facts.writes)
 
 
-def _spinning(body: Sequence[Facts], is_read: Callable[[Facts], bool]) -> Iterable[int]:
+def _spinning(
+    body: Sequence[Facts], skipped: Sequence[Facts], is_read: Callable[[Facts], bool]
+) -> Iterable[int]:
     if not any(map(is_read, body)) or any(each.stores_globally or each.unit is Unit.MATRIX for each in body):
         return
-    varying = _registers(use for each in body for use in each.writes)
+    # A load that looks past the caches is taken to wait, even if the skipped part would move it on.
+    may_run = body if any(each.is_coherent_load for each in body) else (*body, *skipped)
+    varying = _registers(use for each in may_run for use in each.writes)
     for offset, facts in enumerate(body):
         stays = is_read(facts) and not (_registers(facts.reads) - _EXEC) & varying
         if stays and _decides_a_branch(body, offset):
@@ -78,8 +82,13 @@ def spinning_loads(
 ) -> dict[int, range]:
     """Each with its loop, which is short, stores nothing, keeps the address and branches on the value."""
     found: dict[int, range] = {}
-    for loop, body in _loops(instructions, facts, _LONGEST_LOOP):
-        for offset in _spinning(body, _is_lds_read if in_lds else _is_global_load):
+    loops = list(_loops(instructions, facts, _LONGEST_LOOP))
+    longest = {loop.start: body for loop, body in loops}
+    for loop, body in loops:
+        # Such a jump back passes over the end of the loop when no lane takes it. It is no loop of its own.
+        skips = instructions[loop[-1]].statement.name == "s_cbranch_execz"
+        skipped = longest[loop.start][len(body) :] if skips else ()
+        for offset in _spinning(body, skipped, _is_lds_read if in_lds else _is_global_load):
             found.setdefault(loop[offset], loop)
     return found
 

@@ -32,7 +32,7 @@ def _statistics(parts: Sequence[Measured]) -> np.ndarray:
 
 
 def _use(parts: Sequence[Measured]) -> np.ndarray:
-    each = np.stack([part.use for part in parts])
+    each = np.stack([part.use for part in parts], dtype=r.USE)
     total = each[each["most_lines"].argmax(axis=0), np.arange(each.shape[1])]
     for name in r.USE_SUMS:
         total[name] = each[name].sum(axis=0)

@@ -169,7 +169,7 @@ class Detector:
                 flags = pointers.may_conflict(own), bool(own & pointers.acquiring), bool(own & pointers.loads)
                 rows.append((canonical, canonical + end - start, host, pages, own, *flags))
                 pages += (end - start) // r.PAGE_BYTES + 2
-        regions = np.concatenate([old, np.array(rows, r.REGION)])
+        regions = np.concatenate([old, np.array(rows, r.REGION)], dtype=r.REGION)
         self._state = self._state._replace(regions=regions[regions["start"].argsort(kind="stable")])
         context["regions"], context["pages"] = len(regions), pages
         self._enlarge(pages=pages)
