@@ -40,7 +40,7 @@ class _SmallProgram(HostMemory):
     """A few pages in place of a process."""
 
     def __init__(self) -> None:
-        super().__init__(-1)
+        super().__init__(-1, 0)
         self.cells = np.zeros(_WORDS, np.uint64)
 
     def _move(self, move: Any, address: int, data: memoryview) -> None:
