@@ -50,6 +50,27 @@ PARTIAL_SUMS = """__shared__ float sums[32];
     for (int step = warpSize / 2; step; step /= 2) sum += __shfl_down(sum, step);
     if (t == 0) out[0] = sum + sums[%d];
   }"""
+# The address is the same in all lanes, so each trip copies it from a scalar register.
+WALK = """__shared__ float tile[256];
+  tile[t] = 0;
+  __syncthreads();
+  tile[t] = in[t];
+  %s
+  float total = 0;
+  _Pragma("nounroll") for (int j = 0; j < blockDim.x; ++j) { %s }
+  out[t] = total;"""
+SUM, SEARCH = "total = total / 2 + tile[j];", "if (tile[j] < 0) break; total += 1;"
+FLAGS = """__shared__ int ready[8], values[8];
+  if (t < 8) ready[t] = values[t] = 0;
+  __syncthreads();
+  if (t %% warpSize == 0) {
+    values[t / warpSize] = in[t];
+    __atomic_store_n(&ready[t / warpSize], 1, __ATOMIC_RELEASE);
+  }
+  _Pragma("nounroll") for (int wave = 0; wave < blockDim.x / warpSize; ++wave) {
+    %s (!__atomic_load_n(&ready[wave], __ATOMIC_ACQUIRE)) {}
+    out[t] += values[wave];
+  }"""
 
 
 @pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx1201"])
@@ -64,8 +85,27 @@ PARTIAL_SUMS = """__shared__ float sums[32];
         (STRUCTS % 3, ["uninitialized"]),
         (PARTIAL_SUMS % 0, []),
         (PARTIAL_SUMS % 20, ["uninitialized"]),
+        (WALK % ("__syncthreads();", SUM), []),
+        (WALK % ("", SUM), ["lds-race"]),
+        (WALK % ("", SEARCH), ["lds-race"]),
+        (FLAGS % "while", []),
+        (FLAGS % "if", ["lds-race"]),
     ],
-    ids=["swap", "swap-broken", "lock", "lock-broken", "structs", "structs-broken", "sums", "sums-broken"],
+    ids=[
+        "swap",
+        "swap-broken",
+        "lock",
+        "lock-broken",
+        "structs",
+        "structs-broken",
+        "sums",
+        "sums-broken",
+        "walk",
+        "walk-broken",
+        "search-broken",
+        "flags",
+        "flags-broken",
+    ],
 )
 def test_an_idiom(tmp_path, target, body, kinds):
     (tmp_path / "k.hip").write_text(SOURCE.replace("BODY", body))

@@ -10,6 +10,7 @@ from wavesim.checks.operands import Operands
 from wavesim.checks.records import FIRST_VGPR
 from wavesim.isa.program import Program, Unit
 from wavesim.semantics.core.observations import Access, Trait
+from wavesim.semantics.polling import loops_of
 
 _ACROSS_LANES = re.compile(r"v_(read|write)\w*lane|v_permlane|ds_(b?permute|swizzle)|_tr\d*_b")
 _HEAVY = (Unit.LDS, Unit.VMEM, Unit.BARRIER, Unit.MATRIX)
@@ -26,24 +27,17 @@ def _is_heavy(operands: Operands) -> bool:
     return operands.statement.unit in _HEAVY and Trait.INVALIDATES not in operands.facts.traits
 
 
-def _spinning_reads(instructions: Sequence[Operands], successors: Sequence[Sequence[int]]) -> set[int]:
-    """LDS reads and atomics that are alone in a short loop, which leaves their address as it is."""
+def _spinning_reads(program: Program, instructions: Sequence[Operands]) -> set[int]:
+    """LDS reads and atomics that are alone in a short loop, which repeats them for their value."""
     found = set()
-    for end, targets in enumerate(successors):
-        for start in (target for target in targets if 0 <= end - target < _LONGEST_SPIN):
-            body = instructions[start : end + 1]
-            accesses = [offset for offset, each in enumerate(body) if _is_heavy(each)]
-            if (
-                len(accesses) == 1
-                and (access := body[accesses[0]]).writes
-                and not is_across_lanes(access.statement.name)
-            ):
-                address = sum(use.mask for use in access.reads if use.position == 1)
-                changes = [each for each in body if any(use.mask & address for use in each.writes)]
-                resets = [each for each in changes if each.statement.name.startswith("v_mov_b32")]
-                if len(resets) == len(changes) or (resets and changes == [*resets, access]):
-                    found.add(start + accesses[0])
-    return found | set(_first_tries(found, instructions, successors))
+    facts = {each.statement: each.facts for each in instructions}
+    for loop in loops_of(program.instructions, facts, _LONGEST_SPIN):
+        accesses = [index for index in loop.indices if _is_heavy(instructions[index])]
+        if len(accesses) == 1 and not is_across_lanes((access := instructions[accesses[0]]).statement.name):
+            address = [use for use in access.facts.reads if use.position == 1]
+            if access.writes and loop.repeats(accesses[0] - loop.indices.start, address):
+                found.add(accesses[0])
+    return found
 
 
 def _first_tries(
@@ -95,4 +89,5 @@ def polling_reads(
         i for i, each in enumerate(instructions) if "cmps" in each.statement.name and _access_to_lds(each)
     )
     seeds = {swap: seed for swap in swaps if (seed := _seed(program, instructions, swap)) is not None}
-    return _spinning_reads(instructions, successors) - seeds.keys() | set(seeds.values())
+    spins = _spinning_reads(program, instructions)
+    return {*spins, *_first_tries(spins, instructions, successors)} - seeds.keys() | set(seeds.values())

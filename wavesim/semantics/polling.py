@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from wavesim.isa.basic_blocks import branch_target, index_at
 from wavesim.isa.program import EXEC, Instruction, Statement, Unit
@@ -51,30 +52,38 @@ def _is_lds_read(facts: Facts) -> bool:
     return bool(facts.unit is Unit.LDS and facts.lds and facts.writes)
 
 
-def _spinning(
-    body: Sequence[Facts], skipped: Sequence[Facts], is_read: Callable[[Facts], bool]
-) -> Iterable[int]:
-    if not any(map(is_read, body)) or any(each.stores_globally or each.unit is Unit.MATRIX for each in body):
-        return
-    # A load that looks past the caches is taken to wait, even if the skipped part would move it on.
-    may_run = body if any(each.is_coherent_load for each in body) else (*body, *skipped)
-    varying = _registers(use for each in may_run for use in each.writes)
-    for offset, facts in enumerate(body):
-        stays = is_read(facts) and not (_registers(facts.reads) - _EXEC) & varying
-        if stays and _decides_a_branch(body, offset):
-            yield offset
-        _follow(varying, facts, facts.returns)
+class Loop(NamedTuple):
+    indices: range
+    body: list[Facts]
+    skipped: list[Facts]  # the rest of a longer loop, if this one only passes over that when no lane takes it
+
+    def repeats(self, offset: int, inputs: Iterable[RegisterUse]) -> bool:
+        """Whether a read has the same `inputs` on every trip, and a branch depends on its result."""
+        # A load that looks past the caches is taken to wait, even if the skipped part would move it on.
+        may_run = self.body if self.body[offset].is_coherent_load else (*self.body, *self.skipped)
+        varying = _registers(use for each in may_run for use in each.writes)
+        for facts in self.body[:offset]:
+            _follow(varying, facts, facts.returns)
+        return not (_registers(inputs) - _EXEC) & varying and _decides_a_branch(self.body, offset)
 
 
-def _loops(
+def loops_of(
     instructions: Sequence[Instruction], facts: Mapping[Statement, Facts], longest: int
-) -> Iterator[tuple[range, list[Facts]]]:
-    for end, (statement, address, *_) in enumerate(instructions):
-        target = branch_target(statement)
-        if target is not None and target <= address:
-            loop = range(index_at(instructions, target), end + 1)
-            if len(loop) <= longest:
-                yield loop, [facts[instructions[index].statement] for index in loop]
+) -> Iterator[Loop]:
+    spans = [
+        range(index_at(instructions, target), end + 1)
+        for end, (statement, address, *_) in enumerate(instructions)
+        if (target := branch_target(statement)) is not None and target <= address
+    ]
+    ends = {span.start: span.stop for span in spans if len(span) <= _LONGEST_LOOP}
+    for span in spans:
+        if len(span) <= longest:
+            skips = instructions[span[-1]].statement.name == "s_cbranch_execz"
+            rest = range(span.stop, ends.get(span.start, 0) * skips)
+            body, skipped = (
+                [facts[instructions[index].statement] for index in each] for each in (span, rest)
+            )
+            yield Loop(span, body, skipped)
 
 
 def spinning_loads(
@@ -82,14 +91,12 @@ def spinning_loads(
 ) -> dict[int, range]:
     """Each with its loop, which is short, stores nothing, keeps the address and branches on the value."""
     found: dict[int, range] = {}
-    loops = list(_loops(instructions, facts, _LONGEST_LOOP))
-    longest = {loop.start: body for loop, body in loops}
-    for loop, body in loops:
-        # Such a jump back passes over the end of the loop when no lane takes it. It is no loop of its own.
-        skips = instructions[loop[-1]].statement.name == "s_cbranch_execz"
-        skipped = longest[loop.start][len(body) :] if skips else ()
-        for offset in _spinning(body, skipped, _is_lds_read if in_lds else _is_global_load):
-            found.setdefault(loop[offset], loop)
+    is_read = _is_lds_read if in_lds else _is_global_load
+    for loop in loops_of(instructions, facts, _LONGEST_LOOP):
+        if not any(each.stores_globally or each.unit is Unit.MATRIX for each in loop.body):
+            for offset, each in enumerate(loop.body):
+                if is_read(each) and loop.repeats(offset, each.reads):
+                    found.setdefault(loop.indices[offset], loop.indices)
     return found
 
 
@@ -111,7 +118,7 @@ def clock_spins(instructions: Sequence[Instruction], facts: Mapping[Statement, F
     """The first clock read of each loop that only waits, so that leaving out trips changes no result."""
     found: dict[int, range] = {}
     if any(Trait.READS_CLOCK in each.traits for each in facts.values()):
-        for loop, body in _loops(instructions, facts, _LONGEST_CLOCK_LOOP):
+        for loop, body, _ in loops_of(instructions, facts, _LONGEST_CLOCK_LOOP):
             reads = [offset for offset, each in enumerate(body) if Trait.READS_CLOCK in each.traits]
             if (
                 reads
