@@ -59,7 +59,7 @@ WALK = """__shared__ float tile[256];
   float total = 0;
   _Pragma("nounroll") for (int j = 0; j < blockDim.x; ++j) { %s }
   out[t] = total;"""
-SUM, SEARCH = "total = total / 2 + tile[j];", "if (tile[j] < 0) break; total += 1;"
+SUM, SEARCH = "total = total * 0.3f + 0.7f * rsqrtf(tile[j]);", "if (tile[j] < 0) break; total += 1;"
 FLAGS = """__shared__ int ready[8], values[8];
   if (t < 8) ready[t] = values[t] = 0;
   __syncthreads();

@@ -30,7 +30,7 @@ def _is_heavy(operands: Operands) -> bool:
 def _spinning_reads(program: Program, instructions: Sequence[Operands]) -> set[int]:
     """LDS reads and atomics that are alone in a short loop, which repeats them for their value."""
     found = set()
-    facts = {each.statement: each.facts for each in instructions}
+    facts = {each.statement: own.facts for each, own in zip(program.instructions, instructions, strict=True)}
     for loop in loops_of(program.instructions, facts, _LONGEST_SPIN):
         accesses = [index for index in loop.indices if _is_heavy(instructions[index])]
         if len(accesses) == 1 and not is_across_lanes((access := instructions[accesses[0]]).statement.name):
