@@ -164,6 +164,16 @@ assert x.all()
 """
 
 
+def test_a_note_counts_what_a_benchmark_leaves_out(tmp_path, capsys):
+    (path := tmp_path / "bench.py").write_text(
+        "import torch, triton\n"
+        "x = torch.ones(4, device='cuda') * 2\n"
+        "triton.testing.do_bench(lambda: torch.empty_like(x)[1:].zero_().sum())\n"
+    )
+    assert main(["exec", "--arch", "mi300x", str(path)]) == 0
+    assert "do_bench's times leave out 2 operations" in capsys.readouterr().out
+
+
 def test_a_script_that_only_benchmarks_gets_its_report(tmp_path, capsys):
     pytest.importorskip("triton")
     (script := tmp_path / "bench.py").write_text(BENCHMARK)

@@ -1,5 +1,8 @@
 """torch's "cuda" device in a session behaves as a GPU's does."""
 
+import gc
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import wavesim
@@ -212,7 +215,7 @@ def test_generic_events_and_the_devices_generator(session):
 def test_libraries_find_the_gpu_by_torchs_other_names():
     with wavesim.simulate("gfx942"):
         assert torch.get_device_module() is torch.cuda
-        assert torch.cuda.memory.mem_get_info() == (192 << 30,) * 2
+        assert torch.cuda.memory.mem_get_info() == ((192 << 30) - torch.cuda.memory_allocated(), 192 << 30)
         assert isinstance(torch.cuda.device(0), torch.cuda.device)
         assert isinstance(torch.Generator("cuda"), torch.Generator)
         outer = torch.cuda.current_stream()
@@ -222,3 +225,99 @@ def test_libraries_find_the_gpu_by_torchs_other_names():
         experts = torch.tensor([0, 2, 2], device="cuda")
         assert torch.histc(experts, 3, 0, 2).tolist() == [1, 0, 2]
         assert torch.vmap(lambda each: each + 1)(experts).is_cuda
+
+
+def test_a_number_or_another_tensor_names_the_device(session):
+    index, host = torch.cuda.current_device(), torch.ones(1)
+    assert torch.device(index) == torch.device("cuda", 0)
+    for tensor in (torch.ones(1, device=index), host.to(index), torch.nn.Linear(1, 1).to(index).weight):
+        assert tensor.is_cuda
+    assert host.type_as(host.cuda()).is_cuda and not host.cuda().type_as(host).is_cuda
+
+
+def triple_on_device(x):
+    assert x.is_cuda
+    return x * torch.full((1,), 3.0, device="cuda")
+
+
+def test_hooks_and_gradients_are_where_their_tensors_are(session):
+    host = torch.ones(1, requires_grad=True)
+    x = host.cuda()
+    x.register_hook(triple_on_device)
+    (2 * x).sum().backward()
+    assert host.grad.item() == 6 and not host.grad.is_cuda
+
+
+@pytest.mark.parametrize("use_reentrant", [False, True])
+def test_a_checkpoint_recomputes_on_the_device(session, use_reentrant):
+    def block(x):
+        y = triple_on_device(x)
+        return y @ y
+
+    x = torch.ones(1, 1, device="cuda", requires_grad=True)
+    with torch.autocast("cuda"):
+        y = torch.utils.checkpoint.checkpoint(block, x, use_reentrant=use_reentrant)
+    y.backward()
+    assert y.dtype == torch.float16 and x.grad.item() == 18
+
+
+def test_a_thread_has_the_device_as_long_as_the_session_lasts():
+    with ThreadPoolExecutor(1) as pool:
+        with wavesim.simulate("gfx942"):
+            x = torch.ones(1, device="cuda")
+            assert pool.submit(triple_on_device, x).result().item() == 3
+        assert not pool.submit(lambda: x.is_cuda).result()
+
+
+def test_memory_counts_the_live_tensors_in_blocks_of_512_bytes(session):
+    gc.collect()
+    before, free = torch.cuda.memory_allocated(), torch.cuda.mem_get_info()[0]
+    torch.cuda.reset_peak_memory_stats()
+    x = torch.empty(1000, device="cuda")[1:]
+    assert (x + 1).numel() == torch.ones(999).numel()
+    assert torch.cuda.memory_allocated() - before == free - torch.cuda.mem_get_info()[0] == 4096
+    del x
+    assert torch.cuda.memory_allocated() == before
+    assert (
+        torch.cuda.max_memory_allocated()
+        == torch.cuda.memory_stats()["allocated_bytes.all.peak"]
+        == before + 8192
+    )
+
+
+def test_attention_runs_whichever_backend_is_asked_for(session):
+    x = torch.ones(1, 1, 2, 8, device="cuda")
+    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.EFFICIENT_ATTENTION):
+        assert torch.equal(torch.nn.functional.scaled_dot_product_attention(x, x, x), x)
+
+
+def test_a_graph_holds_a_training_step(session):
+    weight, graph = torch.nn.Parameter(torch.ones(1, device="cuda")), torch.cuda.CUDAGraph()
+    optimizer = torch.optim.SGD([weight], lr=0.25)
+    with torch.cuda.graph(graph):
+        loss = (weight * weight).sum()
+        loss.backward()
+        optimizer.step()
+    assert loss.isnan() and weight.item() == 1
+    graph.replay()
+    graph.replay()
+    assert (loss.item(), weight.item()) == (0.25, 0.25)  # each step halves the weight
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_a_graph_repeats_conversions_and_copies(session, mode):
+    x, graph = torch.zeros(2, 2, device="cuda"), torch.cuda.CUDAGraph()
+    with mode(), torch.cuda.graph(graph):
+        routes = torch.nn.functional.one_hot(x.t().reshape(4).long(), 3).t().contiguous()
+    x[0, 1] = 2
+    graph.replay()
+    assert routes.tolist() == [[1, 1, 0, 1], [0, 0, 0, 0], [0, 0, 1, 0]]
+
+
+@pytest.mark.parametrize(
+    "wait", [torch.Tensor.item, torch.Tensor.tolist, torch.Tensor.nonzero, lambda x: torch.cuda.synchronize()]
+)
+def test_a_graph_cannot_wait_for_the_gpu(session, wait):
+    x = torch.ones(1, device="cuda")
+    with pytest.raises(wavesim.InputError, match="cannot capture"), torch.cuda.graph(torch.cuda.CUDAGraph()):
+        wait(x)

@@ -117,7 +117,8 @@ def sum_each(table, out):
 def launch_with_a_table():
     rows = [torch.full((64,), value, device="cuda") for value in (1.0, 2.0, 3.0)]
     out = torch.zeros(3, device="cuda")
-    sum_each[(3,)](torch.tensor([row.data_ptr() for row in rows], device="cuda"), out)
+    addresses = [rows[0].data_ptr(), rows[1].data_ptr(), rows[2].untyped_storage().data_ptr()]
+    sum_each[(3,)](torch.tensor(addresses, device="cuda"), out)
     return "out", out.numpy(), np.array([64, 128, 192], np.float32)
 
 
@@ -220,6 +221,29 @@ def test_a_graph_runs_when_it_is_replayed(session):
     x.fill_(4)
     graph.replay()
     assert total.item() == 128 * (20 + 5) * 10 and len(session.results) == 2
+
+
+def test_a_graph_holds_an_operator_whose_kernel_makes_indices(session):
+    @torch.library.custom_op("wavesim_test::doubled", mutates_args=())
+    def doubled(x: torch.Tensor) -> torch.Tensor:
+        y = torch.zeros_like(x)
+        axpy[(1,)](x, y, 2, 128, 1, BLOCK=128)
+        return y
+
+    x, table = torch.full((128,), 999.0, device="cuda"), torch.arange(8, device="cuda") * 10
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        found = table[doubled(x).long()]
+    x.fill_(3)
+    graph.replay()
+    assert (found == 60).all() and len(session.results) == 1
+
+
+def test_what_a_graph_allocates_is_unwritten(session):
+    y = torch.zeros(128, device="cuda")
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        axpy[(1,)](torch.empty_like(y), y, 2.0, 128, 1, BLOCK=128)
+    graph.replay()
+    assert [each.kind for each in session.findings] == ["uninitialized"]
 
 
 def test_too_much_lds_is_out_of_resources(session):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -21,6 +22,8 @@ from wavesim.runtime.kept_inputs import Keeper
 from wavesim.runtime.kernel import LoadedKernel
 from wavesim.runtime.launch import Launch
 from wavesim.runtime.options import Options, switch_or_all
+
+one_at_a_time = threading.RLock()  # a script's threads share the GPU
 
 
 def current_stream() -> Stream:
@@ -68,7 +71,8 @@ def submit(
             _check_all_resident(launch)
         if stream.before_launch or stream.gpu is not None:
             launch = launch.with_options(reachable=pointed_to(launch, pointer_tables(tensors)))
-        stream.run(launch, arguments=lambda: {**views_of(tensors), **(scalars or {})})
+        with one_at_a_time:
+            stream.run(launch, arguments=lambda: {**views_of(tensors), **(scalars or {})})
 
     if (capture := current_stream().capture) is None:
         run()

@@ -7,7 +7,7 @@ import functools
 import importlib
 import importlib.util
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -31,7 +31,7 @@ def _check_libraries() -> None:
 
 
 @contextlib.contextmanager
-def activate(is_on_device: Callable[[Any], bool]) -> Iterator[None]:
+def activate() -> Iterator[None]:
     real_compile = torch.compile
     with contextlib.ExitStack() as patches:
 
@@ -40,7 +40,7 @@ def activate(is_on_device: Callable[[Any], bool]) -> Iterator[None]:
             _check_libraries()
             from wavesim.frontends.torch_inductor import Inductor
 
-            return patches.enter_context(contextlib.closing(Inductor(is_on_device)))
+            return patches.enter_context(contextlib.closing(Inductor()))
 
         @functools.cache
         def watch_calls() -> None:

@@ -10,6 +10,8 @@ from typing import Any
 
 import torch
 
+from wavesim.frontends.torch_storage import is_on_device
+
 _Key = torch._C.DispatchKey
 _CUDA = torch._C.DispatchKeySet(_Key.CUDA)
 _BACKENDS = torch._C._dispatch_keyset_full_after(_Key.BackendSelect)
@@ -19,12 +21,8 @@ _NATIVE_KERNEL = re.compile(r"^(CUDA|Composite)\S*: registered at \S+\.(cpp|cc|c
 class CudaKernels:
     """`device_mode` serves the "cuda" device, which torch switches off within an operator."""
 
-    def __init__(
-        self,
-        is_on_device: Callable[[Any], bool],
-        device_mode: Callable[[], contextlib.AbstractContextManager[Any]],
-    ) -> None:
-        self._is_on_device, self._device_mode = is_on_device, device_mode
+    def __init__(self, device_mode: Callable[[], contextlib.AbstractContextManager[Any]]) -> None:
+        self._device_mode = device_mode
         self._libraries: dict[Any, Any] = {}
 
     def serving(self, operator: Any) -> Callable[..., Any]:
@@ -32,7 +30,7 @@ class CudaKernels:
         is_packet = isinstance(operator, torch._ops.OpOverloadPacket)
         overloads = [getattr(operator, name) for name in operator.overloads()] if is_packet else [operator]
         for overload in overloads:
-            if overload.namespace in ("aten", "prim", "prims") or not _is_python(overload):
+            if not is_python(overload):
                 continue
             if overload.has_kernel_for_dispatch_key(_Key.CompositeImplicitAutograd):
                 if len(overloads) == 1 and not overload.has_kernel_for_dispatch_key(_Key.CUDA):
@@ -52,7 +50,7 @@ class CudaKernels:
             return
 
         def select(keys: Any, *args: Any, **options: Any) -> Any:
-            if not self._is_on_device((*args, *options.values())):
+            if not is_on_device((*args, *options.values())):
                 return overload.redispatch(keys & _BACKENDS, *args, **options)
             with self._device_mode():
                 return overload.redispatch(_CUDA, *args, **options)
@@ -65,7 +63,15 @@ class CudaKernels:
             self._libraries.popitem()[1]._destroy()
 
 
-def _is_python(overload: Any) -> bool:
+def run_implementation(overload: Any, args: Any, options: dict[str, Any]) -> Any:
+    """From within a dispatch mode, which then sees what the operator does."""
+    key = _Key.BackendSelect if overload.has_kernel_for_dispatch_key(_Key.BackendSelect) else _Key.CPU
+    return overload.redispatch(torch._C.DispatchKeySet(key).add(_Key.CPU), *args, **options)
+
+
+def is_python(overload: Any) -> bool:
     """Compiled code for a GPU cannot run here; such an operator keeps its CPU kernel."""
+    if overload.namespace in ("aten", "prim", "prims"):
+        return False
     name = overload.name()
     return torch._C._dispatch_has_kernel(name) and not _NATIVE_KERNEL.search(torch._C._dispatch_dump(name))

@@ -7,21 +7,28 @@ between host and device copies, so that a kernel cannot change the original that
 from __future__ import annotations
 
 import contextlib
+import functools
+import re
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
 import torch.utils._device
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
+from torch.utils import checkpoint
 
 from wavesim.api.stream import open_stream
 from wavesim.frontends import memory, torch_autocast, torch_compile, torch_runtime
 from wavesim.frontends.hooks import replaced
 from wavesim.frontends.torch_budget import charge_beforehand
 from wavesim.frontends.torch_custom_ops import CudaKernels
+from wavesim.frontends.torch_graphs import refuse_in_capture
 from wavesim.frontends.torch_runtime import names_gpu
+from wavesim.frontends.torch_storage import is_marked, is_on_device, marked, put_on_device, tensors_in
+from wavesim.runtime.session_log import HostOperation, Role
 
-_MARK = "_on_simulated_gpu"
 _HOST = torch.device("cpu")
 _Tensor: Any = torch.Tensor
 # What a tensor on the device says of itself.
@@ -35,8 +42,10 @@ _ANSWERS = {
 _QUERIES = {
     *(getattr(_Tensor, name).__get__ for name in ("dtype", "shape", "ndim")),
     *(_Tensor.size, _Tensor.stride, _Tensor.dim, _Tensor.numel, _Tensor.element_size),
-    *(_Tensor.is_contiguous, _Tensor.untyped_storage),
+    _Tensor.is_contiguous,
 }
+_READ_ON_HOST = {_Tensor.tolist, _Tensor.numpy, _Tensor.__array__}
+_IN_PLACE = re.compile(r"(?!requires_grad|detach).*[^_]_|__setitem__")
 _LEAVE_UNWRITTEN = {
     *(torch.empty, torch.empty_like, torch.empty_strided, torch.empty_permuted),
     *(_Tensor.new_empty, _Tensor.new_empty_strided),
@@ -50,47 +59,29 @@ _SUMS_IN_FLOAT32 = {
 }
 
 
-def _tensors(value: Any) -> Iterator[torch.Tensor]:
-    """Those with a storage, in arguments or results."""
-    if isinstance(value, torch.Tensor):
-        while torch._C._functorch.is_functorch_wrapped_tensor(value):  # within vmap or grad
-            value = torch._C._functorch.get_unwrapped(value)
-        if torch._C._has_storage(value):
-            yield value
-    elif isinstance(value, list | tuple) and value and not isinstance(value[0], float):
-        for item in value:
-            yield from _tensors(item)
-
-
-def _is_on_device(value: Any) -> bool:
-    with torch._C.DisableTorchFunction():
-        return any(hasattr(tensor.untyped_storage(), _MARK) for tensor in _tensors(value))
-
-
-def _put_on_device(value: Any) -> None:
-    with torch._C.DisableTorchFunction():
-        for tensor in _tensors(value):
-            if tensor.is_cpu:
-                setattr(tensor.untyped_storage(), _MARK, True)
-
-
 def _move(tensor: torch.Tensor, to_device: bool, **options: Any) -> torch.Tensor:
-    options["copy"] = options.get("copy", False) or to_device != _is_on_device(tensor)
-    moved = tensor.to(_HOST, **options)
+    crosses = to_device != is_on_device(tensor)
+    moved = tensor.to(_HOST, **options | {"copy": options.get("copy", False) or crosses})
     if to_device:
-        _put_on_device(moved)
+        put_on_device(moved)
+    if crosses and moved.grad_fn:  # its gradient goes the other way
+        moved.grad_fn.register_hook(functools.partial(_move_gradient, not to_device))
     return moved
+
+
+def _move_gradient(to_device: bool, gradients: Any, _: Any) -> Any:
+    return None if gradients[0] is None else (_move(gradients[0], to_device),)
 
 
 def _to(tensor: torch.Tensor, *args: Any, **options: Any) -> torch.Tensor:
     if args and isinstance(args[0], torch.Tensor):
-        args = (torch_runtime.DEVICE if _is_on_device(args[0]) else args[0].device, args[0].dtype, *args[1:])
+        args = (torch_runtime.DEVICE if is_on_device(args[0]) else args[0].device, args[0].dtype, *args[1:])
     elif args and isinstance(args[0], torch.dtype | type):
         args = (options.pop("device", None), *args)
     options |= dict(zip(("device", "dtype", "non_blocking", "copy"), args, strict=False))
     device = options.pop("device", None)
     if device is None:
-        return _move(tensor, _is_on_device(tensor), **options)
+        return _move(tensor, is_on_device(tensor), **options)
     if names_gpu(device) or torch.device(device).type == "cpu":
         return _move(tensor, names_gpu(device), **options)
     return tensor.to(device, **options)
@@ -103,7 +94,7 @@ def _cuda(tensor: torch.Tensor, device: Any = None, non_blocking: bool = False, 
 def _type(tensor: torch.Tensor, dtype: Any = None, *args: Any, **options: Any) -> Any:
     """A type such as "torch.cuda.FloatTensor" names the device too."""
     if dtype is None:
-        return tensor.type().replace("torch.", "torch.cuda.") if _is_on_device(tensor) else tensor.type()
+        return tensor.type().replace("torch.", "torch.cuda.") if is_on_device(tensor) else tensor.type()
     if isinstance(dtype, torch.dtype):
         return _to(tensor, dtype)
     name = dtype if isinstance(dtype, str) else f"{dtype.__module__}.{dtype.__name__}"
@@ -117,6 +108,22 @@ def _data_ptr(tensor: torch.Tensor) -> int:
     return tensor.data_ptr()
 
 
+def _untyped_storage(tensor: torch.Tensor) -> Any:
+    """It has a `data_ptr` too. That of a subclass may be only a stand-in."""
+    storage = tensor.untyped_storage()
+    if type(tensor) in (torch.Tensor, torch.nn.Parameter) and is_marked(storage):
+        memory.expose(storage)
+    return storage
+
+
+def _register_hook(tensor: torch.Tensor, hook: Callable[..., Any]) -> Any:
+    def on_device(gradient: Any) -> Any:
+        put_on_device(gradient)
+        return hook(gradient)
+
+    return tensor.register_hook(on_device if is_on_device(tensor) else hook)
+
+
 def _in_float32(function: Callable[..., Any], args: Any, options: Mapping[str, Any]) -> Any:
     """Also serves `out_dtype`, which only a GPU has."""
     options = dict(options)
@@ -124,7 +131,7 @@ def _in_float32(function: Callable[..., Any], args: Any, options: Mapping[str, A
         *args, options["out_dtype"] = args
     dtype = options.pop("out_dtype", None)
     if dtype is None:
-        dtypes = {tensor.dtype for tensor in _tensors((*args, *options.values()))}
+        dtypes = {tensor.dtype for tensor in tensors_in((*args, *options.values()))}
         if dtypes not in ({torch.float16}, {torch.bfloat16}) or torch.is_autocast_enabled("cuda"):
             return function(*args, **options)
         dtype = dtypes.pop()
@@ -137,12 +144,37 @@ def _in_float32(function: Callable[..., Any], args: Any, options: Mapping[str, A
     return result if out is None else out.resize_(result.shape).copy_(result)
 
 
+def _one_hot(input: torch.Tensor, num_classes: int = -1) -> torch.Tensor:
+    """The CPU's reads the values first, which a graph cannot capture."""
+    if num_classes == -1:
+        return torch.nn.functional.one_hot(input)
+    return input.new_zeros((*input.shape, num_classes)).scatter(-1, input[..., None], 1)
+
+
+def _taking_an_index(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a function that parses a device. A lone number is that of a GPU."""
+
+    def named(device: Any) -> Any:
+        return f"cuda:{device}" if isinstance(device, int) else device
+
+    def call(*args: Any, **options: Any) -> Any:
+        if "device" in options:
+            options["device"] = named(options["device"])
+        return function(*map(named, args[:1]), *args[1:], **options)
+
+    return call
+
+
 _METHODS: dict[Any, Callable[..., Any]] = {
+    **{each: _taking_an_index(each) for each in (torch.device, torch._C._nn._parse_to)},
     _Tensor.to: _to,
     _Tensor.cuda: _cuda,
     _Tensor.type: _type,
     _Tensor.cpu: lambda tensor, **options: _move(tensor, False, **options),
+    _Tensor.type_as: lambda tensor, other: _to(tensor, other),
+    _Tensor.register_hook: _register_hook,
     _Tensor.data_ptr: _data_ptr,
+    _Tensor.untyped_storage: _untyped_storage,
     _Tensor.pin_memory: lambda tensor, *args, **options: tensor.clone(),
 }
 
@@ -153,6 +185,13 @@ def _on_device(function: Callable[..., Any], args: Any, options: Mapping[str, An
     elif function in (torch.histc, _Tensor.histc) and args and not args[0].is_floating_point():
         # Only a GPU's counts integers.
         return function(args[0].double(), *args[1:], **options).to(args[0].dtype)
+    elif function is torch.nn.functional.scaled_dot_product_attention:
+        # The CPU has only these, whichever the script has asked for.
+        function = sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.MATH])(function)
+    elif function is torch.nn.functional.one_hot:
+        function = _one_hot
+    elif function in _READ_ON_HOST:
+        refuse_in_capture(function.__name__)
     elif isinstance(function, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
         function = _cuda_kernels.serving(function)
     if torch.is_autocast_enabled("cuda"):
@@ -163,9 +202,9 @@ def _on_device(function: Callable[..., Any], args: Any, options: Mapping[str, An
 
 def _made(result: Any, inputs: Any) -> list[torch.Tensor]:
     """The results with memory of their own. A host tensor that is copied into, or viewed, stays there."""
-    if not (tensors := list(_tensors(result))):
+    if not (tensors := list(tensors_in(result))):
         return tensors
-    given = {id(tensor.untyped_storage()) for tensor in _tensors(inputs)}
+    given = {id(tensor.untyped_storage()) for tensor in tensors_in(inputs)}
     return [each for each in tensors if id(each.untyped_storage()) not in given]
 
 
@@ -186,11 +225,11 @@ class _HostAsDevice(TorchFunctionMode):
         options = dict(kwargs or {})
         if torch.compiler.is_dynamo_compiling():
             return _traced(function, args, options)
-        if function in _QUERIES:
+        if function in _QUERIES or not (stream := open_stream()):  # a thread may outlive its session
             return function(*args, **options)
         if function in _METHODS:
             return _METHODS[function](*args, **options)
-        if function in _ANSWERS and _is_on_device(args[0]):
+        if function in _ANSWERS and is_on_device(args[0]):
             return _ANSWERS[function]
         if options.get("pin_memory"):
             options["pin_memory"] = False
@@ -198,41 +237,41 @@ class _HostAsDevice(TorchFunctionMode):
         device = options.get("device")
         if device is None and function in torch.utils._device._device_constructors():
             device = torch.utils._device.CURRENT_DEVICE
-        on_device = _is_on_device(inputs) if device is None else names_gpu(device)
-        if device is not None and on_device and function is not torch._C._nn._parse_to:
+        on_device = is_on_device(inputs) if device is None else names_gpu(device)
+        if device is not None and on_device:
             options["device"] = _HOST
-        budget = stream.top.budget if (stream := open_stream()) else None
-        if budget:
+        if budget := stream.top.budget:
             charge_beforehand(budget, function, args, options)
         result = _on_device(function, args, options) if on_device else function(*args, **options)
         if function in (torch.as_tensor, torch.asarray) and device is not None:
             source = args[0] if args else options.get("data", options.get("obj"))
             shares = isinstance(source, torch.Tensor) or hasattr(source, "__array_interface__")
-            if shares and on_device != _is_on_device(source):
+            if shares and on_device != is_on_device(source):
                 return _move(result, on_device, copy=True)
-        if (on_device or budget) and (made := _made(result, inputs)):
+        name = getattr(function, "__name__", "operation")
+        made = _made(result, inputs) if on_device or budget else []
+        is_timed = on_device and stream.role is Role.BENCHMARK and function not in _LEAVE_UNWRITTEN
+        if is_timed and (made or "out" in options or _IN_PLACE.fullmatch(name)):
+            stream.note(HostOperation(is_benchmarked=True))
+        if made:
             if budget:
-                name = getattr(function, "__name__", "operation")
                 budget.after_host_operation(name, sum(each.numel() for each in made))
             if on_device:
-                _put_on_device(made)
+                put_on_device(made)
             for tensor in made if on_device and function in _LEAVE_UNWRITTEN else ():
                 memory.leave_unwritten(tensor.untyped_storage())
         return result
 
 
-_cuda_kernels = CudaKernels(_is_on_device, _HostAsDevice)
+_cuda_kernels = CudaKernels(_HostAsDevice)
 
 
 def _restore_on_device(storage: Any, location: str) -> Any:
-    if not names_gpu(location):
-        return None
-    setattr(storage, _MARK, True)
-    return storage
+    return marked(storage) if names_gpu(location) else None
 
 
 def _storage_to_device(storage: Any, device: Any = None, non_blocking: bool = False) -> Any:
-    return storage if hasattr(storage, _MARK) else _restore_on_device(storage.clone(), "cuda")
+    return storage if is_marked(storage) else marked(storage.clone())
 
 
 @contextlib.contextmanager
@@ -256,13 +295,38 @@ class _Generator(torch.Generator, metaclass=_AnyGenerator):
         return torch._C.Generator(_HOST if names_gpu(device) else device)
 
 
+def _with_device(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For code that starts without the mode: a thread, and the hooks and recomputations of `backward()`."""
+
+    def call(*args: Any, **options: Any) -> Any:
+        with _HostAsDevice():
+            return function(*args, **options)
+
+    return call
+
+
+def _starting_with_device(start: Callable[[Any], None]) -> Callable[[Any], None]:
+    def start_thread(thread: Any) -> None:
+        thread.run = _with_device(thread.run)
+        start(thread)
+
+    return start_thread
+
+
+def _without_device(function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*args: Any) -> Any:
+        with torch._C.DisableTorchFunction():
+            return function(*args)
+
+    return call
+
+
 def _in_backward(apply: Callable[..., Any]) -> Callable[..., Any]:
-    """torch switches the mode off within `backward()`, where a custom function launches kernels too."""
+    """torch works out gradients where the mode cannot see it."""
 
     def apply_on_device(context: Any, *gradients: Any) -> Any:
-        _put_on_device(gradients)
-        with _HostAsDevice():
-            return apply(context, *gradients)
+        put_on_device(gradients)
+        return apply(context, *gradients)
 
     return apply_on_device
 
@@ -271,18 +335,24 @@ def _in_backward(apply: Callable[..., Any]) -> Callable[..., Any]:
 def activate() -> Iterator[None]:
     backward = torch.autograd.function.BackwardCFunction
     entries = [name for name in ("apply", "apply_boxed") if name in vars(backward)]
+    # A checkpoint compares what its tensors said within an operation, where they are the host's.
+    checks = checkpoint._allowed_determinism_checks_to_fns
+    checks = {name: _without_device(each) for name, each in checks.items()}
     had_default = any(
         isinstance(mode, torch.utils._device.DeviceContext) for mode in _get_current_function_mode_stack()
     )
     with (
         torch_runtime.activate(),
-        torch_compile.activate(_is_on_device),
+        torch_compile.activate(),
         contextlib.closing(_cuda_kernels),
         _loading_to_device(),
         replaced(_Tensor, {"record_stream": lambda tensor, stream: None}),
         replaced(torch.UntypedStorage, {"cuda": _storage_to_device}),
         replaced(torch, {"Generator": _Generator}),
         replaced(backward, {name: _in_backward(getattr(backward, name)) for name in entries}),
+        replaced(torch.autograd, {"_engine_run_backward": _with_device(torch.autograd._engine_run_backward)}),
+        replaced(threading.Thread, {"start": _starting_with_device(threading.Thread.start)}),
+        replaced(checkpoint, {"_allowed_determinism_checks_to_fns": checks}),
         _HostAsDevice(),
     ):
         try:

@@ -36,6 +36,7 @@ from wavesim.frontends import torch_autocast, torch_gpu_choices
 from wavesim.frontends.hooks import replaced
 from wavesim.frontends.session import current_stream
 from wavesim.frontends.torch_runtime import DEVICE, names_gpu
+from wavesim.frontends.torch_storage import is_on_device
 from wavesim.frontends.triton_driver import try_config
 from wavesim.frontends.tuning import TuningRecorder
 from wavesim.runtime.session_log import HostOperation
@@ -199,8 +200,7 @@ def _forget_device() -> None:
 class Inductor:
     """The hooks, from a session's first compiled call until it is closed."""
 
-    def __init__(self, is_on_device: Callable[[Any], bool]) -> None:
-        self._is_on_device = is_on_device
+    def __init__(self) -> None:
         self._arch: Any = None
         self._hooks, self._caches = contextlib.ExitStack(), contextlib.ExitStack()
         self._compile_graph = torch._TorchCompileInductorWrapper.__call__
@@ -268,7 +268,7 @@ class Inductor:
             # Dynamo also passes Python's numbers as host tensors without dimensions.
             used = (each for place, each in enumerate(args) if place not in handed_on)
             tensors = [each for each in used if isinstance(each, torch.Tensor)]
-            on_host = [each for each in tensors if not self._is_on_device(each)]
+            on_host = [each for each in tensors if not is_on_device(each)]
             if on_host and (len(on_host) == len(tensors) or any(each.dim() for each in on_host)):
                 _refusal("of code that takes host tensors", 'move them to "cuda" first')()
             return compiled(*args)

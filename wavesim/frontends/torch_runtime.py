@@ -9,27 +9,29 @@ import inspect
 import itertools
 import math
 import uuid
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
-from wavesim.base.errors import InputError
+from wavesim.frontends import torch_graphs
 from wavesim.frontends.hooks import replaced
 from wavesim.frontends.rocm_probes import HIP_VERSION, device_name
 from wavesim.frontends.session import current_stream, memory_clock_khz
+from wavesim.frontends.torch_storage import DeviceMemory
 from wavesim.runtime.session_log import DEFAULT_QUEUE
 
 DEVICE = torch.device("cuda", 0)
 # Where torch.cuda's functions are defined, and where libraries also import them from.
 _SUBMODULES = (torch.cuda.memory, torch.cuda.random, torch.cuda.graphs, torch.cuda.streams)
+_KINDS_OF_MEMORY = ("allocated", "reserved")  # which are the same, as nothing is cached
 
 
 def names_gpu(device: Any) -> bool:
-    return type(device) is int or str(device).partition(":")[0] == "cuda"
+    is_index = isinstance(device, int) and not isinstance(device, bool)
+    return is_index or str(device).partition(":")[0] == "cuda"
 
 
 def _always(value: Any) -> Callable[..., Any]:
@@ -89,6 +91,7 @@ class Stream:
 
     query = _always(True)
     synchronize = wait_event = wait_stream = _always(None)
+    priority_range = _always((0, -1))
 
 
 class _Device(contextlib.nullcontext):
@@ -96,75 +99,6 @@ class _Device(contextlib.nullcontext):
 
     def __init__(self, device: Any) -> None:
         super().__init__()
-
-
-class _Recorder(TorchDispatchMode):
-    """Puts torch's own operations into a graph. Those that would change a tensor wait for the replay."""
-
-    def __init__(self, steps: list[Callable[[], object]]) -> None:
-        super().__init__()
-        self._steps = steps
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        """Skipping it takes importing it, which takes seconds."""
-        return False
-
-    def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        call = functools.partial(operation, *args, **(kwargs or {}))
-        if operation.is_view or torch.Tag.inplace_view in operation.tags:
-            return call()
-        if operation._schema.is_mutable:
-            self._steps.append(call)
-            names = [each.name for each in operation._schema.arguments]
-            given = dict(zip(names, args, strict=False)) | (kwargs or {})
-            written = [given[each.name] for each in operation._schema.arguments if each.is_write]
-            if len(operation._schema.returns) > 1:
-                return tuple(written)
-            return written[0] if operation._schema.returns else None
-        result = call()
-        if not all(isinstance(each, torch.Tensor | None) for each in tree_leaves(result)):
-            raise InputError(f"{operation} reads a tensor on the host, which a graph cannot capture")
-        self._steps.append(lambda: _overwrite(result, call()))
-        return result
-
-
-def _overwrite(outputs: Any, values: Any) -> None:
-    for output, value in zip(tree_leaves(outputs), tree_leaves(values), strict=True):
-        if output is not None:
-            output.data.copy_(value)
-
-
-class Graph:
-    def __init__(self, *args: Any, **options: Any) -> None:
-        self._steps: list[Callable[[], object]] = []
-        self._capturing = contextlib.ExitStack()
-
-    def capture_begin(self, *args: Any, **options: Any) -> None:
-        self._capturing.enter_context(replaced(current_stream(), {"capture": self._steps}))
-        self._capturing.enter_context(_Recorder(self._steps))
-
-    def capture_end(self) -> None:
-        self._capturing.close()
-
-    def replay(self) -> None:
-        with torch.no_grad():
-            for step in self._steps:
-                step()
-
-    def reset(self) -> None:
-        self._steps = []
-
-    pool = instantiate = _always(None)
-
-
-@contextlib.contextmanager
-def _capture(graph: Graph, *args: Any, **options: Any) -> Iterator[None]:
-    graph.capture_begin()
-    try:
-        yield
-    finally:
-        graph.capture_end()
 
 
 def _properties(device: Any = None) -> SimpleNamespace:
@@ -198,8 +132,24 @@ def _properties(device: Any = None) -> SimpleNamespace:
 
 
 def _free_and_total(device: Any = None) -> tuple[int, int]:
-    """Tensors take the host's memory, so all of the GPU's is free."""
-    return (_properties().total_memory,) * 2
+    total = _properties().total_memory
+    return max(total - DeviceMemory.allocated, 0), total
+
+
+def _memory_stats(device: Any = None) -> dict[str, int]:
+    figures = {"current": DeviceMemory.allocated, "peak": DeviceMemory.peak}
+    return collections.defaultdict(
+        int, {f"{kind}_bytes.all.{name}": size for kind in _KINDS_OF_MEMORY for name, size in figures.items()}
+    )
+
+
+def _profiling_the_host(construct: Callable[..., None]) -> Callable[..., None]:
+    def construct_for_host(profile: Any, *args: Any, **options: Any) -> None:
+        if options.pop("use_device", None):
+            warnings.warn("torch's profiler sees only the host; wavesim exec times the kernels", stacklevel=2)
+        construct(profile, *args, **options | {"use_cpu": True})
+
+    return construct_for_host
 
 
 def _seed(seed: int) -> None:
@@ -210,26 +160,30 @@ def _seed(seed: int) -> None:
 def activate() -> Iterator[None]:
     Stream.numbers = itertools.count()
     Stream.current = Stream()
-    idle = ["init", "synchronize", "set_device", "empty_cache"]
-    idle += ["reset_peak_memory_stats", "graph_pool_handle"]
-    idle += ["seed", "seed_all", "ipc_collect", "reset_accumulated_memory_stats"]
-    idle += ["reset_max_memory_allocated", "set_per_process_memory_fraction", "empty_host_cache"]
-    idle += ["reset_max_memory_cached", "reset_peak_host_memory_stats", "reset_accumulated_host_memory_stats"]
-    idle += ["set_sync_debug_mode"]
+    DeviceMemory.reset_peak()
+    idle = ["init", "set_device", "empty_cache", "graph_pool_handle", "set_sync_debug_mode", "_sleep"]
+    idle += ["seed", "seed_all", "ipc_collect", "set_per_process_memory_fraction", "empty_host_cache"]
+    idle += ["reset_accumulated_memory_stats", "reset_accumulated_host_memory_stats"]
+    idle += ["reset_peak_host_memory_stats"]
+    resets = ("reset_peak_memory_stats", "reset_max_memory_allocated", "reset_max_memory_cached")
     constants: tuple[tuple[Sequence[str], Any], ...] = (
         (idle, None),
-        (("memory_stats", "host_memory_stats"), collections.defaultdict(int)),
+        (("host_memory_stats",), collections.defaultdict(int)),
         (("memory_snapshot",), []),
         (("memory_summary",), "The simulated GPU's tensors are in the host's memory."),
         (("get_per_process_memory_fraction",), 1.0),
         (("get_allocator_backend",), "native"),
         (("default_stream",), Stream.current),
         (("is_available", "is_bf16_supported", "is_initialized"), True),
-        (("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved"), 0),
         (("get_sync_debug_mode",), 0),
     )
     functions: dict[str, Any] = {
         **{name: _always(value) for names, value in constants for name in names},
+        **{name: lambda device=None: DeviceMemory.reset_peak() for name in resets},
+        **{f"memory_{kind}": lambda device=None: DeviceMemory.allocated for kind in _KINDS_OF_MEMORY},
+        **{f"max_memory_{kind}": lambda device=None: DeviceMemory.peak for kind in _KINDS_OF_MEMORY},
+        "memory_stats": _memory_stats,
+        "synchronize": lambda device=None: torch_graphs.refuse_in_capture("synchronize"),
         "current_device": lambda: current_stream().device_index,
         "device_count": _always(1),
         "current_stream": lambda device=None: Stream.current,
@@ -255,8 +209,8 @@ def activate() -> Iterator[None]:
         "Event": Event,
         "Stream": Stream,
         "ExternalStream": Stream,
-        "CUDAGraph": Graph,
-        "graph": _capture,
+        "CUDAGraph": torch_graphs.Graph,
+        "graph": torch_graphs.capture,
     }
     generic = {
         **{
@@ -276,6 +230,7 @@ def activate() -> Iterator[None]:
     }
     module_of = inspect.unwrap(torch.get_device_module)  # which Dynamo looks for behind it
     device_module = functools.wraps(module_of)(lambda device=None: module_of(device or DEVICE))
+    profile = torch.autograd.profiler.profile
     with contextlib.ExitStack() as patches:
         for owner, attributes in (
             *((each, _those_of(each, functions)) for each in _SUBMODULES),
@@ -285,6 +240,7 @@ def activate() -> Iterator[None]:
             (torch._C, native),
             (torch.cuda.nvtx, {name: _always(None) for name in ("range_push", "range_pop", "mark")}),
             (torch.cuda.profiler, {name: _always(None) for name in ("start", "stop")}),
+            (profile, {"__init__": _profiling_the_host(profile.__init__)}),
             (torch.version, {"hip": torch.version.hip or HIP_VERSION}),  # by which scripts know ROCm
         ):
             patches.enter_context(replaced(owner, attributes))

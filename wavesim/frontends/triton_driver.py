@@ -26,7 +26,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 from wavesim.arch import Arch
 from wavesim.base.errors import InputError
 from wavesim.frontends.hooks import replaced
-from wavesim.frontends.session import current_stream, memory_clock_khz, submit
+from wavesim.frontends.session import current_stream, memory_clock_khz, one_at_a_time, submit
 from wavesim.frontends.triton_arguments import ArgumentList, as_tensors
 from wavesim.frontends.triton_blas import HostBlas
 from wavesim.frontends.triton_variant import assembly_of, variant_of
@@ -222,7 +222,7 @@ def _init_handles(load: Callable[[CompiledKernel], None]) -> Callable[[CompiledK
             return function, function, info.vgprs + info.agprs, info.scratch_bytes // 4, threads
 
         if not isinstance(compiled.function, _Function):
-            with replaced(_Driver.utils, {"load_binary": load_binary}):
+            with one_at_a_time, replaced(_Driver.utils, {"load_binary": load_binary}):
                 try:
                     load(compiled)
                 finally:

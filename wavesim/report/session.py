@@ -90,6 +90,11 @@ class SessionReport:
                 f"torch.compile left {counted(operations, 'operation')} to torch, which runs matrix products "
                 "and the like on the host, in no simulated time."
             )
+        if operations := self.log.benchmarked_host_operations:
+            yield (
+                f"do_bench's times leave out {counted(operations, 'operation')} of torch's own, which the "
+                "host runs. A function that launches no kernel takes NaN."
+            )
         for each in self._results:
             variant = each.kernel.variant
             if variant and variant.generated_source and (each.findings or each.lds_conflict_cycles):

@@ -56,8 +56,11 @@ class Tuning:
     winner: int
 
 
+@dataclass(frozen=True)
 class HostOperation:
-    """torch.compile's code called one of torch's own kernels."""
+    """One of torch's own kernels was called: by torch.compile's code, or else in what do_bench timed."""
+
+    is_benchmarked: bool = False
 
 
 Event = Ran | Tuning | HostOperation
@@ -78,7 +81,7 @@ class SessionLog(Generic[AnOutcome]):
         self.results: list[AnOutcome] = []
         self.trials: list[AnOutcome] = []  # the launches of do_bench and of tunings
         self.tunings: list[Tuning] = []
-        self.host_operations = 0
+        self.host_operations = self.benchmarked_host_operations = 0
         self._roles, self._starts = bytearray(), array.array("d")
         self._queues: list[str] = []
         self._end = 0.0
@@ -91,7 +94,8 @@ class SessionLog(Generic[AnOutcome]):
         if isinstance(event, Tuning):
             self.tunings.append(event)
         elif isinstance(event, HostOperation):
-            self.host_operations += 1
+            self.host_operations += not event.is_benchmarked
+            self.benchmarked_host_operations += event.is_benchmarked
         else:
             results: list[Any] = self.results if event.role is Role.LAUNCH else self.trials
             results.append(event.result)
