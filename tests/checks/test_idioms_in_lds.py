@@ -60,6 +60,12 @@ WALK = """__shared__ float tile[256];
   _Pragma("nounroll") for (int j = 0; j < blockDim.x; ++j) { %s }
   out[t] = total;"""
 SUM, SEARCH = "total = total * 0.3f + 0.7f * rsqrtf(tile[j]);", "if (tile[j] < 0) break; total += 1;"
+COUNTER = """__shared__ int count;
+  if (t == 0) count = 0;
+  %s
+  out[t] = atomicAdd(&count, 1);
+  %s
+  if (t == 0) out[0] = count;"""
 FLAGS = """__shared__ int ready[8], values[8];
   if (t < 8) ready[t] = values[t] = 0;
   __syncthreads();
@@ -71,42 +77,28 @@ FLAGS = """__shared__ int ready[8], values[8];
     %s (!__atomic_load_n(&ready[wave], __ATOMIC_ACQUIRE)) {}
     out[t] += values[wave];
   }"""
+IDIOMS = {
+    "swap": (LARGEST % "__syncthreads();", []),
+    "swap-broken": (LARGEST % "", ["lds-race"]),
+    "lock": (LOCK % "atomicCAS(&lock, 0, 1)", []),
+    "lock-broken": (LOCK % "false", ["lds-race"]),
+    "structs": (STRUCTS % 4, []),
+    "structs-broken": (STRUCTS % 3, ["uninitialized"]),
+    "sums": (PARTIAL_SUMS % 0, []),
+    "sums-broken": (PARTIAL_SUMS % 20, ["uninitialized"]),
+    "walk": (WALK % ("__syncthreads();", SUM), []),
+    "walk-broken": (WALK % ("", SUM), ["lds-race"]),
+    "search-broken": (WALK % ("", SEARCH), ["lds-race"]),
+    "counter": (COUNTER % ("__syncthreads();", "__syncthreads();"), []),
+    "counter-unset": (COUNTER % ("", "__syncthreads();"), ["lds-race"]),
+    "counter-unfinished": (COUNTER % ("__syncthreads();", ""), ["lds-race"]),
+    "flags": (FLAGS % "while", []),
+    "flags-broken": (FLAGS % "if", ["lds-race"]),
+}
 
 
 @pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx1201"])
-@pytest.mark.parametrize(
-    ("body", "kinds"),
-    [
-        (LARGEST % "__syncthreads();", []),
-        (LARGEST % "", ["lds-race"]),
-        (LOCK % "atomicCAS(&lock, 0, 1)", []),
-        (LOCK % "false", ["lds-race"]),
-        (STRUCTS % 4, []),
-        (STRUCTS % 3, ["uninitialized"]),
-        (PARTIAL_SUMS % 0, []),
-        (PARTIAL_SUMS % 20, ["uninitialized"]),
-        (WALK % ("__syncthreads();", SUM), []),
-        (WALK % ("", SUM), ["lds-race"]),
-        (WALK % ("", SEARCH), ["lds-race"]),
-        (FLAGS % "while", []),
-        (FLAGS % "if", ["lds-race"]),
-    ],
-    ids=[
-        "swap",
-        "swap-broken",
-        "lock",
-        "lock-broken",
-        "structs",
-        "structs-broken",
-        "sums",
-        "sums-broken",
-        "walk",
-        "walk-broken",
-        "search-broken",
-        "flags",
-        "flags-broken",
-    ],
-)
+@pytest.mark.parametrize(("body", "kinds"), IDIOMS.values(), ids=IDIOMS)
 def test_an_idiom(tmp_path, target, body, kinds):
     (tmp_path / "k.hip").write_text(SOURCE.replace("BODY", body))
     kernel = wavesim.load(tmp_path / "k.hip", arch=target)

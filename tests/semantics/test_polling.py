@@ -20,6 +20,16 @@ head:
     {rest}
     s_branch latch
 done:"""
+MOVED_AWAY = """s_cbranch_execnz aside
+back:
+    s_waitcnt vmcnt(0)
+    v_cmp_lt_i32 vcc, 0, v8
+    s_cbranch_vccz done
+    s_endpgm
+aside:
+    global_load_dword v8, v2, s[4:5]
+    s_branch back
+done:"""
 MOVES_ON = "global_store_dword v2, v8, s[4:5] offset:4\nv_add_u32 v5, -4, v2"
 
 
@@ -29,3 +39,8 @@ MOVES_ON = "global_store_dword v2, v8, s[4:5] offset:4\nv_add_u32 v5, -4, v2"
 def test_a_skipped_part_of_a_loop_counts(policy, rest, spins):
     text = ROTATED.format(policy=policy, rest=rest)
     assert bool(loaded(text).code(False).spinning_loads) == spins
+
+
+def test_a_jump_back_that_cannot_be_reached_again_is_no_loop():
+    assert not loaded(MOVED_AWAY).code(False).spinning_loads
+    assert loaded(MOVED_AWAY.replace("s_endpgm", "s_nop 0")).code(False).spinning_loads

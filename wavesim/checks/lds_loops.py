@@ -35,7 +35,7 @@ def _spinning_reads(program: Program, instructions: Sequence[Operands]) -> set[i
         accesses = [index for index in loop.indices if _is_heavy(instructions[index])]
         if len(accesses) == 1 and not is_across_lanes((access := instructions[accesses[0]]).statement.name):
             address = [use for use in access.facts.reads if use.position == 1]
-            if access.writes and loop.repeats(accesses[0] - loop.indices.start, address):
+            if access.writes and loop.repeats(loop.indices.index(accesses[0]), address):
                 found.add(accesses[0])
     return found
 

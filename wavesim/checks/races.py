@@ -20,7 +20,7 @@ from wavesim.native.events import ATOMIC, MAX_LANES, READ, WRITE
 from wavesim.native.jit import jit
 from wavesim.native.pointers import first_lane, lanes_in, poke32
 
-_IS_ATOMIC = 1 << 31
+_IS_ATOMIC = _BEFORE_ATOMIC = 1 << 31  # in the epoch of a write, and in place of a read's
 _WAVE_BITS = (r.MOST_WAVES - 1) * r.STREAMS << r.KEY_SHIFT
 
 
@@ -111,7 +111,7 @@ def _split_cells(shadow: Shadow, shift: int) -> None:
     for index in range((len(shadow.values) >> shift) - 1, -1, -1):
         part, whole = cells[index], cells[index >> finer]
         part.write, part.read, part.other_read = whole.write, whole.read, whole.other_read
-        part.same_writers = whole.same_writers
+        part.other_atomic, part.same_writers = whole.other_atomic, whole.same_writers
     shadow.cell_shift[0] = shift
 
 
@@ -179,12 +179,22 @@ def _mark_reads(access: Any, epoch: int, done: np.ndarray, cells: np.ndarray, sh
             cell = cells[np.uint64(index)]
             index += 1
             write, read = cell.write, cell.read
-            if not write or not _is_done(write, done):
+            if not write or not _is_done(write, done) or cell.other_atomic:
                 doubtful |= 1 << lane
                 unwritten |= (write == 0) << lane
             cell.other_read = read if (read ^ epoch) & _WAVE_BITS else cell.other_read
             cell.read = epoch
     return doubtful, unwritten
+
+
+@jit
+def _overwrite(cell: Any, epoch: int) -> None:
+    """A later atomic does not race with this one, so it has to find what came before."""
+    if not epoch & _IS_ATOMIC:
+        cell.read = cell.other_read = cell.other_atomic = 0
+    elif cell.write and not cell.write & _IS_ATOMIC:
+        cell.other_read = cell.write | _BEFORE_ATOMIC
+    cell.write, cell.same_writers = epoch, 0
 
 
 @jit
@@ -200,8 +210,11 @@ def _mark_writes(access: Any, epoch: int, done: np.ndarray, cells: np.ndarray, s
             cell = cells[np.uint64(index)]
             index += 1
             stored |= (cell.write != 0) << lane
-            if _is_done(cell.write, done) & _is_done(cell.read, done) & _is_done(cell.other_read, done):
-                cell.write, cell.read, cell.other_read, cell.same_writers = epoch, 0, 0, 0
+            is_quiet = (
+                _is_done(cell.write, done) & _is_done(cell.read, done) & _is_done(cell.other_read, done)
+            )
+            if is_quiet and not cell.other_atomic:
+                _overwrite(cell, epoch)
             else:
                 doubtful |= 1 << lane
     return doubtful, signed(access.lanes) & ~stored
@@ -220,24 +233,34 @@ def _look_closer(
         for index in range(first, min(first + (access.bytes >> shift), len(shadow.values) >> shift)):
             cell, address = shadow.cells[index], index << shift
             ordered = _is_ordered(cell.write, key, known, streams)
+            if kind != ATOMIC and not _is_ordered(cell.other_atomic, key, known, streams) and ordered:
+                other, writes = cell.other_atomic, kind == WRITE
+                _conflict(context, sites, wave, shadow.waves, known, other, True, writes, lane, address)
             if kind == READ:
                 if not ordered and not cell.same_writers >> wave.index & 1:
                     _conflict(
                         context, sites, wave, shadow.waves, known, cell.write, True, False, lane, address
                     )
                 continue
-            if not ordered:
-                # Two atomics do not race, nor do two waves that store the same. The first stays on record.
-                alike = not (cell.write ^ epoch) & _IS_ATOMIC and (cell.write ^ epoch) & _WAVE_BITS != 0
-                if alike and (kind == ATOMIC or _stores_the_same(access, lane, shadow.values)):
-                    cell.same_writers |= (kind != ATOMIC) << wave.index
-                    context.remarks += kind != ATOMIC
-                    continue
+            # Two atomics do not race, nor do two waves that store the same. The first stays on record.
+            alike = (
+                not (ordered or (cell.write ^ epoch) & _IS_ATOMIC) and (cell.write ^ epoch) & _WAVE_BITS != 0
+            )
+            if alike and kind == WRITE and _stores_the_same(access, lane, shadow.values):
+                cell.same_writers |= 1 << wave.index
+                context.remarks += 1
+                continue
+            joins = alike and kind == ATOMIC
+            if not (ordered or joins):
                 _conflict(context, sites, wave, shadow.waves, known, cell.write, True, True, lane, address)
-            for read in (cell.read, cell.other_read):
-                if not _is_ordered(read, key, known, streams):
-                    _conflict(context, sites, wave, shadow.waves, known, read, False, True, lane, address)
-            cell.write, cell.read, cell.other_read, cell.same_writers = epoch, 0, 0, 0
+            for other in (cell.read, cell.other_read):
+                if not _is_ordered(other, key, known, streams):
+                    writes = other & _BEFORE_ATOMIC != 0
+                    _conflict(context, sites, wave, shadow.waves, known, other, writes, True, lane, address)
+            if joins:
+                cell.other_atomic = epoch
+            else:
+                _overwrite(cell, epoch)
 
 
 @jit

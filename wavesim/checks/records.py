@@ -201,7 +201,11 @@ INSTRUCTION_SHIFT, KEY_SHIFT, KEY_MASK, NUMBER_MASK = 41, 32, MOST_WAVES * STREA
 CELL = record(
     ("write", I64),  # the epoch of the last write
     ("read", I64),  # that of the last read since
-    ("other_read", I64),  # that of the last read by another wave than `read`'s
+    (
+        "other_read",
+        I64,
+    ),  # that of the last read by another wave than `read`'s, or of the store before an atomic
+    ("other_atomic", I64),  # that of the last atomic that joined an atomic `write` in no order
     ("same_writers", I64),  # a bit for each wave that raced with `write` but stored the same value
 )
 WIDEST_CELL = 16  # bytes

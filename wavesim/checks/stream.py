@@ -69,7 +69,7 @@ def start_workgroup(state: Residents, slot: int) -> None:
     state.cell_shifts[slot, 0] = first_lane(r.WIDEST_CELL)
     for index in range(state.cells.shape[1] // r.WIDEST_CELL):
         cell = state.cells[slot, index]
-        cell.write = cell.read = cell.other_read = cell.same_writers = 0
+        cell.write = cell.read = cell.other_read = cell.other_atomic = cell.same_writers = 0
 
 
 @jit

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from wavesim.isa.basic_blocks import branch_target, index_at
+from wavesim.isa.basic_blocks import branch_target, index_at, successors_of
 from wavesim.isa.program import EXEC, Instruction, Statement, Unit
 from wavesim.semantics.core.observations import Trait
 from wavesim.semantics.facts import Facts, RegisterUse
@@ -53,9 +53,13 @@ def _is_lds_read(facts: Facts) -> bool:
 
 
 class Loop(NamedTuple):
-    indices: range
+    indices: list[int]  # of the instructions that lie on a way round it
     body: list[Facts]
     skipped: list[Facts]  # the rest of a longer loop, if this one only passes over that when no lane takes it
+
+    @property
+    def span(self) -> range:
+        return range(self.indices[0], self.indices[-1] + 1)
 
     def repeats(self, offset: int, inputs: Iterable[RegisterUse]) -> bool:
         """Whether a read has the same `inputs` on every trip, and a branch depends on its result."""
@@ -65,6 +69,21 @@ class Loop(NamedTuple):
         for facts in self.body[:offset]:
             _follow(varying, facts, facts.returns)
         return not (_registers(inputs) - _EXEC) & varying and _decides_a_branch(self.body, offset)
+
+
+def _on_a_cycle(instructions: Sequence[Instruction], span: range) -> list[int]:
+    """Compilers also jump back from blocks that they have moved out of the way, and that makes no loop."""
+    following = {index: successors_of(instructions, index) for index in span}
+    reached, returning = {span[0]}, {span[-1]}
+    for _ in span:
+        sizes = len(reached), len(returning)
+        for index in span:
+            reached.update(following[index] if index in reached else ())
+        for index in reversed(span):
+            returning.update([index] if returning.intersection(following[index]) else ())
+        if sizes == (len(reached), len(returning)):
+            break
+    return sorted(reached & returning)
 
 
 def loops_of(
@@ -77,13 +96,13 @@ def loops_of(
     ]
     ends = {span.start: span.stop for span in spans if len(span) <= _LONGEST_LOOP}
     for span in spans:
-        if len(span) <= longest:
+        if len(span) <= longest and (cycle := _on_a_cycle(instructions, span)):
             skips = instructions[span[-1]].statement.name == "s_cbranch_execz"
             rest = range(span.stop, ends.get(span.start, 0) * skips)
             body, skipped = (
-                [facts[instructions[index].statement] for index in each] for each in (span, rest)
+                [facts[instructions[index].statement] for index in each] for each in (cycle, rest)
             )
-            yield Loop(span, body, skipped)
+            yield Loop(cycle, body, skipped)
 
 
 def spinning_loads(
@@ -96,7 +115,7 @@ def spinning_loads(
         if not any(each.stores_globally or each.unit is Unit.MATRIX for each in loop.body):
             for offset, each in enumerate(loop.body):
                 if is_read(each) and loop.repeats(offset, each.reads):
-                    found.setdefault(loop.indices[offset], loop.indices)
+                    found.setdefault(loop.indices[offset], loop.span)
     return found
 
 
@@ -118,12 +137,13 @@ def clock_spins(instructions: Sequence[Instruction], facts: Mapping[Statement, F
     """The first clock read of each loop that only waits, so that leaving out trips changes no result."""
     found: dict[int, range] = {}
     if any(Trait.READS_CLOCK in each.traits for each in facts.values()):
-        for loop, body, _ in loops_of(instructions, facts, _LONGEST_CLOCK_LOOP):
+        for loop in loops_of(instructions, facts, _LONGEST_CLOCK_LOOP):
+            body = loop.body
             reads = [offset for offset, each in enumerate(body) if Trait.READS_CLOCK in each.traits]
             if (
                 reads
                 and not any(each.memory or each.lds for each in body)
                 and not _carries_state([*body[reads[0] :], *body[: reads[0]]])
             ):
-                found[loop[reads[0]]] = loop
+                found[loop.indices[reads[0]]] = loop.span
     return found
