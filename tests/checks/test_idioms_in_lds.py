@@ -59,6 +59,17 @@ WALK = """__shared__ float tile[256];
   float total = 0;
   _Pragma("nounroll") for (int j = 0; j < blockDim.x; ++j) { %s }
   out[t] = total;"""
+FIRST = WALK.replace("float total = 0;", "int total = 0;").replace(
+    "int j = 0; j < blockDim.x; ++j", "; total < blockDim.x; ++total"
+)
+QUEUE = """__shared__ int count;
+  __shared__ float items[256];
+  if (t == 0) count = 0;
+  __syncthreads();
+  items[t] = in[t];
+  int place = atomicAdd(&count, 1);
+  %s
+  out[place] = items[t %% 32];"""
 SUM, SEARCH = "total = total * 0.3f + 0.7f * rsqrtf(tile[j]);", "if (tile[j] < 0) break; total += 1;"
 COUNTER = """__shared__ int count;
   if (t == 0) count = 0;
@@ -89,6 +100,9 @@ IDIOMS = {
     "walk": (WALK % ("__syncthreads();", SUM), []),
     "walk-broken": (WALK % ("", SUM), ["lds-race"]),
     "search-broken": (WALK % ("", SEARCH), ["lds-race"]),
+    "first-broken": (FIRST % ("", "if (__float_as_int(tile[total]) == 5) break;"), ["lds-race"]),
+    "queue": (QUEUE % "__syncthreads();", []),
+    "queue-broken": (QUEUE % "", ["lds-race"]),
     "counter": (COUNTER % ("__syncthreads();", "__syncthreads();"), []),
     "counter-unset": (COUNTER % ("", "__syncthreads();"), ["lds-race"]),
     "counter-unfinished": (COUNTER % ("__syncthreads();", ""), ["lds-race"]),

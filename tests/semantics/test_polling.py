@@ -41,6 +41,22 @@ def test_a_skipped_part_of_a_loop_counts(policy, rest, spins):
     assert bool(loaded(text).code(False).spinning_loads) == spins
 
 
+@pytest.mark.parametrize(("mask", "spins"), [(-1, False), (0, True)])
+@pytest.mark.parametrize("way_out", ["s_cbranch_vccnz head", "s_cbranch_vccz done\ns_branch head"])
+def test_a_constant_mask_decides_whether_a_loop_goes_on(mask, spins, way_out):
+    text = f"""s_nop 0
+    head:
+        global_load_dword v8, v2, s[4:5]
+        s_mov_b64 s[0:1], {mask}
+        s_waitcnt vmcnt(0)
+        v_cmp_eq_u32 vcc, 5, v8
+        s_cbranch_vccz done
+        s_andn2_b64 vcc, exec, s[0:1]
+        {way_out}
+    done:"""
+    assert bool(loaded(text).code(False).spinning_loads) == spins
+
+
 def test_a_jump_back_that_cannot_be_reached_again_is_no_loop():
     assert not loaded(MOVED_AWAY).code(False).spinning_loads
     assert loaded(MOVED_AWAY.replace("s_endpgm", "s_nop 0")).code(False).spinning_loads

@@ -1,4 +1,4 @@
-"""Loops that read LDS on purpose while another wave may be writing it: spins, and compare-and-swap."""
+"""The LDS accesses by which waves wait for each other: spins, compare-and-swap loops and tickets."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from wavesim.checks.operands import Operands
 from wavesim.checks.records import FIRST_VGPR
+from wavesim.checks.uses import Uses
 from wavesim.isa.program import Program, Unit
 from wavesim.semantics.core.observations import Access, Trait
 from wavesim.semantics.polling import loops_of
@@ -91,3 +92,13 @@ def polling_reads(
     seeds = {swap: seed for swap in swaps if (seed := _seed(program, instructions, swap)) is not None}
     spins = _spinning_reads(program, instructions)
     return {*spins, *_first_tries(spins, instructions, successors)} - seeds.keys() | set(seeds.values())
+
+
+def ticket_atomics(instructions: Sequence[Operands], successors: Sequence[Sequence[int]]) -> list[int]:
+    """An atomic that only hands out places, as in a queue, orders nothing."""
+    returning = {
+        index
+        for index, each in enumerate(instructions)
+        if each.writes and (access := _access_to_lds(each)) and access.kind == "atomic"
+    }
+    return sorted(returning and returning & Uses(instructions, successors).steering())

@@ -48,6 +48,7 @@ MAY_USE_SCRATCH = 1 << 15
 HOLDS_EXEC = 1 << 16  # until its addresses are translated
 MAY_OVERTAKE = 1 << 17  # a load that may write its registers before an earlier one of its stream does
 AWAITS_MATRIX = 1 << 18  # it does not start until earlier matrix instructions have finished
+TAKES_TICKET = 1 << 19  # an LDS atomic whose result may decide a branch
 
 # When a row or a column of a matrix operand counts as unwritten.
 ANY_BYTE, ANY_DWORD, EVERY_DWORD = range(3)

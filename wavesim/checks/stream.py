@@ -144,7 +144,7 @@ def _lds_access(
     if not polls and not (access.kind == ATOMIC and op.published_stream):
         unwritten = check_lds(context, access, stream, tables.streams, sites, wave, known, shadow)
     if context.has_flags and access.bytes <= 8:
-        if op.flags & r.SPINS or (access.kind == ATOMIC and op.first_write < op.end):
+        if op.flags & r.SPINS or (access.kind == ATOMIC and op.flags & r.TAKES_TICKET):
             merge(known, flag)
         if access.kind != READ:
             release(flag, known, wave, stream, op.published_stream)

@@ -25,7 +25,7 @@ from wavesim.checks.hazards import (
     valu_hold,
     wait_states,
 )
-from wavesim.checks.lds_loops import is_across_lanes, polling_reads
+from wavesim.checks.lds_loops import is_across_lanes, polling_reads, ticket_atomics
 from wavesim.checks.operands import Operands, Use, operands_of
 from wavesim.checks.stretches import is_foregone, lengths_from
 from wavesim.engine.abi import scratch_bytes_per_lane
@@ -260,6 +260,7 @@ def study(program: Program, arch: Arch, kernel: KernelInfo, vgprs: int) -> Knowl
     alu = alu_ops([*distinct.values()], rules)[order] if rules else np.zeros(0, ALU_OP)
     successors = basic_blocks.successors(program.instructions)
     ops["flags"][list(polling_reads(program, instructions, successors))] |= r.SPINS
+    ops["flags"][ticket_atomics(instructions, successors)] |= r.TAKES_TICKET
     pairs: list[Pair] = []
     for second, found in candidate_pairs(instructions, successors, arch).items():
         ops["first_hazard"][second], ops["end_hazard"][second] = len(pairs), len(pairs) + len(found)
@@ -271,14 +272,7 @@ def study(program: Program, arch: Arch, kernel: KernelInfo, vgprs: int) -> Knowl
         bits = arch.counters[stream.counter].bits if stream.counter in arch.counters else 30
         streams[number] = (stream.ordered, (1 << bits) - 1, number in copying)
     hazards = np.array([pair[:3] for pair in pairs], r.HAZARD_PAIR)
-    has_flags = bool(
-        (ops["flags"] & r.SPINS).any()
-        or ops["barrier"].any()
-        or any(
-            each.unit == Unit.LDS and each.lds and each.lds.kind == "atomic" and each.returns
-            for each in facts
-        )
-    )
+    has_flags = bool((ops["flags"] & (r.SPINS | r.TAKES_TICKET)).any() or ops["barrier"].any())
     indexes = any(traits & _INDEXING for traits in {each.traits for each in facts})
     touches, flows = np.array(builder.touches, r.TOUCH), builder.flows.table()
     tables = r.Tables(

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from wavesim.isa.basic_blocks import branch_target, index_at, successors_of
+from wavesim.isa.basic_blocks import branch_target, index_at
 from wavesim.isa.program import EXEC, Instruction, Statement, Unit
 from wavesim.semantics.core.observations import Trait
+from wavesim.semantics.cycles import cycle_of
 from wavesim.semantics.facts import Facts, RegisterUse
 
 _LONGEST_LOOP = 96  # instructions
@@ -71,21 +72,6 @@ class Loop(NamedTuple):
         return not (_registers(inputs) - _EXEC) & varying and _decides_a_branch(self.body, offset)
 
 
-def _on_a_cycle(instructions: Sequence[Instruction], span: range) -> list[int]:
-    """Compilers also jump back from blocks that they have moved out of the way, and that makes no loop."""
-    following = {index: successors_of(instructions, index) for index in span}
-    reached, returning = {span[0]}, {span[-1]}
-    for _ in span:
-        sizes = len(reached), len(returning)
-        for index in span:
-            reached.update(following[index] if index in reached else ())
-        for index in reversed(span):
-            returning.update([index] if returning.intersection(following[index]) else ())
-        if sizes == (len(reached), len(returning)):
-            break
-    return sorted(reached & returning)
-
-
 def loops_of(
     instructions: Sequence[Instruction], facts: Mapping[Statement, Facts], longest: int
 ) -> Iterator[Loop]:
@@ -96,7 +82,7 @@ def loops_of(
     ]
     ends = {span.start: span.stop for span in spans if len(span) <= _LONGEST_LOOP}
     for span in spans:
-        if len(span) <= longest and (cycle := _on_a_cycle(instructions, span)):
+        if len(span) <= longest and (cycle := cycle_of(instructions, facts, span)):
             skips = instructions[span[-1]].statement.name == "s_cbranch_execz"
             rest = range(span.stop, ends.get(span.start, 0) * skips)
             body, skipped = (

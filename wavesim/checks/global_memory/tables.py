@@ -10,9 +10,9 @@ import numpy as np
 from wavesim.checks.authorship import Authorship
 from wavesim.checks.global_memory import records as r
 from wavesim.checks.global_memory.model import MemoryModel, memory_model
-from wavesim.checks.global_memory.uses import Uses, compares
 from wavesim.checks.operands import Operands
 from wavesim.checks.stretches import lengths_from
+from wavesim.checks.uses import Uses, compares
 from wavesim.engine.code import Code
 from wavesim.isa import basic_blocks
 from wavesim.isa.program import Statement, Unit
