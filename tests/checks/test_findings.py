@@ -1,5 +1,7 @@
 """Small kernels with one bug each, and their mended twins. Several are bugs that people have shipped."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -58,6 +60,28 @@ def test_overwriting_a_register_in_flight():
     assert errors(load + "v_mov_b32 v3, 0") == [("missing-wait", 1)]
     assert errors(load + "ds_read_b32 v3, v1") == [("missing-wait", 1)]
     assert errors(load + load) == []
+
+
+@pytest.mark.parametrize(
+    ("store", "is_early"), [("b8", False), ("b16", False), ("b8_d16_hi", True), ("b32", True)]
+)
+def test_a_narrow_store_takes_only_its_half_of_a_register_in_flight(store, is_early):
+    body = f"v_mov_b32 v3, 0\nglobal_load_d16_hi_u8 v3, v1, s[4:5]\nds_store_{store} v1, v3"
+    assert errors(body, "gfx1100", 32) == [("missing-wait", 2)] * is_early
+
+
+@pytest.mark.parametrize(("count", "early"), [(0, []), (1, [4]), (2, [3, 4])])
+def test_the_halves_of_a_register_land_one_after_the_other(count, early):
+    body = f"""global_load_d16_b16 v3, v1, s[4:5]
+        global_load_d16_hi_b16 v3, v1, s[4:5]
+        s_waitcnt vmcnt({count})
+        ds_store_b16 v1, v3
+        ds_store_b16_d16_hi v1, v3"""
+    findings = run(body, "gfx1100", 32)
+    lines = {
+        int(line) - FIRST_LINE for each in findings for line in re.findall(r"k.s:(\d+): ds_store", str(each))
+    }
+    assert sorted(lines) == early
 
 
 def test_other_lanes_of_a_register_in_flight_are_free():

@@ -152,12 +152,15 @@ REGISTER = record(
     ("number", I32),  # of that load, in `stream`
     ("second_number", I32),  # in `second_stream`
     ("load", I32),  # its instruction
+    ("earlier_number", I32),  # of the load in `stream` that writes the half beside `last_halves`
+    ("earlier_load", I32),
     ("held_number", I32),  # of the operation that may have to read the register again, in `held_stream`
     ("holder", I32),  # its instruction
     ("stream", U8),  # of the load; 0 if none is in flight
     ("second_stream", U8),  # of a flat load whose lanes went both to memory and to LDS
     ("held_stream", U8),  # the holder's `translation_stream`; 0 if there is no holder
-    ("halves", U8),  # that the load will write
+    ("halves", U8),  # that the loads in flight will write
+    ("last_halves", U8),  # that the last of them will
 )
 
 WAVE = record(

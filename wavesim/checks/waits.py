@@ -104,17 +104,21 @@ def check_registers(
         # Where loads of one stream land in order, one may follow another into a register.
         in_order = streams[op.stream].ordered and not op.flags & r.MAY_OVERTAKE
         follows = writes and op.stream == held.stream and in_order
-        if follows or not (held.lanes & lanes and held.halves & touch.halves):
+        halves = touch.halves if writes else touch.halves & touch.part
+        if follows or not (held.lanes & lanes and held.halves & halves):
             continue
-        for stream, number in ((held.stream, held.number), (held.second_stream, held.second_number)):
+        is_last = halves & held.last_halves != 0
+        load, awaited = (held.load, held.number) if is_last else (held.earlier_load, held.earlier_number)
+        for stream, number in ((held.stream, awaited), (held.second_stream, held.second_number)):
             if stream and number > done[stream]:
                 _too_early(
-                    context, report.sites, wave, done, touch.register, writes, held.lanes & lanes, held.load,
+                    context, report.sites, wave, done, touch.register, writes, held.lanes & lanes, load,
                     stream, number,
                 )  # fmt: skip
             elif stream and context.finds_excess:
                 rely_on(stream, number, wave, report.loosest)
-        held.stream = held.second_stream = 0
+        if is_last:
+            held.stream = held.second_stream = 0
 
 
 @jit
@@ -129,7 +133,11 @@ def start_operation(
         if held.number <= done[held.stream] or not held.stream:
             held.lanes = held.halves = 0
         held.lanes |= lanes if touch.register >= r.FIRST_VGPR else -1
+        if held.last_halves & ~touch.halves:
+            held.earlier_load, held.earlier_number = held.load, held.number
+        follows = held.halves != 0 and stream == held.stream and not (second_stream | held.second_stream)
         held.halves |= touch.halves
+        held.last_halves = touch.halves if follows else held.halves
         held.stream, held.number, held.load = stream, wave.issued[stream], instruction
         held.second_stream, held.second_number = second_stream, wave.issued[second_stream]
     if op.translation_stream:
