@@ -17,6 +17,7 @@ CASES = {
     "sharing": ("locality", 2432, 2432, 0, 304 * 16384, 2432, "mi300x"),
     "few": ("tail", 8, 304, 1 << 22, 1 << 22, 304, "mi300x"),
     "contended": ("atomics", 608, 608, 0, 608 * 1024, 16, "mi300x"),
+    "largest": ("atomics", 4096, 512, 0, 1 << 21, 1, "mi300x"),
     "exponentials": ("slow-math", 608, 608, 64, 608 * 1024, 608 * 1024, "mi300x"),
     "division": ("slow-math", 608, 608, 64, 608 * 1024, 608 * 1024, "mi300x"),
 }
@@ -40,6 +41,18 @@ def test_the_first_advice_leads_to_the_twin(name):
     assert first.kind == kind and first.where.startswith("triton_twins.py:") and gain > 1.1
     assert first.speedup >= 0.8 * gain if first.is_bound else first.speedup == pytest.approx(gain, rel=0.2)
     assert kind not in [each.kind for each in mended.advise(seconds=0)]
+
+
+def test_a_renumbering_reaches_every_tile_once_in_a_grid_that_does_not_divide():
+    width, height = 131, 19
+    arrays = np.zeros((width + height) * 8192, np.float32), np.zeros(width * height, np.float32)
+    advice = launched(triton_twins.tiles, (width, height), *arrays).advise(seconds=0)
+    [steps] = [each.details for each in advice if each.kind == "locality"]
+    code, reached = "\n".join(each.partition(": ")[2] for each in steps), []
+    for number in range(width * height):
+        exec(code, names := {"id": number})
+        reached.append((names["row"], names["column"]))
+    assert sorted(reached) == list(np.ndindex(height, width))
 
 
 def attention(**options):

@@ -67,6 +67,20 @@ def contended(x, out, n, MENDED: tl.constexpr):
 
 
 @triton.jit
+def largest(x, out, n, MENDED: tl.constexpr):
+    BLOCK: tl.constexpr = 4096 if MENDED else 512
+    tl.atomic_max(out, tl.max(tl.load(x + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK))))
+
+
+@triton.jit
+def tiles(x, out):
+    row, column = tl.program_id(1), tl.program_id(0)
+    left, right = x + row * 8192, x + (tl.num_programs(1) + column) * 8192
+    products = tl.load(left + tl.arange(0, 8192)) * tl.load(right + tl.arange(0, 8192))
+    tl.store(out + row * tl.num_programs(0) + column, tl.sum(products))
+
+
+@triton.jit
 def division(x, out, n, MENDED: tl.constexpr):
     at = tl.program_id(0) * 1024 + tl.arange(0, 1024)
     value = tl.load(x + at) + 2

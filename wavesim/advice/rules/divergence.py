@@ -20,6 +20,9 @@ def ideas(evidence: Evidence) -> Iterator[Idea]:
     ops, issued, size = evidence.ops, evidence.issued, evidence.kernel.wave_size
     active = evidence.use["active_lanes"] / np.maximum(issued * size, 1)
     computes = (ops["action"] == r.PLAIN) & (ops["pipe"] != r.PIPE_MATRIX) & (issued > 0)
+    if evidence.language(evidence.ran[0]) in ("triton", "gluon"):
+        # It gives a scalar's store or atomic to one lane, whatever its user does.
+        computes &= evidence.use["active_lanes"] > issued
     if not (sparse := np.flatnonzero(computes & (active < _SPARSE)).tolist()):
         return
     work = issued * np.maximum(ops["cycles"], ops["issue_cycles"])

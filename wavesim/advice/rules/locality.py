@@ -30,6 +30,22 @@ def _grouped(count: int, width: int, rows: int) -> np.ndarray:
     return ids[np.lexsort((row, column, row // rows))]
 
 
+def _by_die_text(count: int, dies: int) -> str:
+    """In Python, as is the next. The first dies get one more if the workgroups do not go round."""
+    extra = f" + min(id % {dies}, {count % dies})" * bool(count % dies)
+    return f"id = id % {dies} * {count // dies}{extra} + id // {dies}"
+
+
+def _grouped_text(height: int, width: int, rows: int) -> str:
+    group = rows * width
+    if height % rows == 0:
+        return f"row = id // {group} * {rows} + id % {rows}; column = id % {group} // {rows}"
+    return (
+        f"first = id // {group} * {rows}; rows = min({height} - first, {rows}); "
+        f"row = first + id % {group} % rows; column = id % {group} // rows"
+    )
+
+
 def ideas(evidence: Evidence) -> Iterator[Idea]:
     profile, arch, count = evidence.profile, evidence.arch, evidence.workgroups
     fetched = (profile.bytes_from["last level"] + profile.bytes_from["DRAM"]) * profile.work_ratio
@@ -47,26 +63,25 @@ def ideas(evidence: Evidence) -> Iterator[Idea]:
     )
     names = {"hip": "blockIdx", "triton": "tl.program_id", "gluon": "gl.program_id"}
     number = names.get(evidence.language(index), "the workgroup's number")
-    by_die = f"id = id % {arch.dies} * (count / {arch.dies}) + id / {arch.dies}"
+    divide = "/" if evidence.language(index) in ("hip", "assembly") else "//"
     advice = evidence.advice("locality", index, said, f"renumber the workgroups, with id the flat {number}")
 
     def attempt(trials: Trials) -> Advice | None:
         def renumbered(order: np.ndarray, *steps: str) -> Advice:
+            steps = tuple(each.replace("//", divide) for each in steps)
             return trials.timed(dataclasses.replace(advice, details=steps), Supposition(order=order))
 
-        spread = [f"give each die a run of them: {by_die}"] * (arch.dies > 1)
+        spread = [f"give each die a run of them: {_by_die_text(count, arch.dies)}"] * (arch.dies > 1)
         plain = renumbered(_by_die(np.arange(count), arch.dies), *spread) if spread else None
         width = evidence.result.grid[0] if evidence.result.grid[1] > 1 else 0
-        if not (width := width or (trials.survey.recorder.sharing_period() if trials.survey else 0)):
+        width = width or (trials.survey.recorder.sharing_period() if trials.survey else 0)
+        if not width or count % width:
             return plain
         rows = min(
             1 << round(math.log2(max(min(evidence.capacity, count) / arch.dies, 4)) / 2), count // width
         )
-        tiles = (
-            f"go down groups of {rows} rows of tiles: row = id / {rows * width} * {rows} + id % {rows}, "
-            f"column = id % {rows * width} / {rows}"
-        )
-        grouped = renumbered(_by_die(_grouped(count, width, max(rows, 1)), arch.dies), *spread, tiles)
+        tiles = f"go down groups of {rows} rows of tiles: {_grouped_text(count // width, width, rows)}"
+        grouped = renumbered(_by_die(_grouped(count, width, rows), arch.dies), *spread, tiles)
         return plain if plain and (plain.speedup or 0) > 0.98 * (grouped.speedup or 0) else grouped
 
     yield Idea(advice, 0.5 * evidence.memory_share * (1 - 1 / times), attempt, is_plain=False)

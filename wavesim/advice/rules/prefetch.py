@@ -73,7 +73,7 @@ def ideas(evidence: Evidence) -> Iterator[Idea]:
         f"keep the loads of {_DEEP} trips in flight",
         hip=f"unroll {_DEEP} times as far, with all the loads first, into an array, and __restrict__ "
         "on the pointers",
-        triton=f"take a block {_DEEP} times as large, or tl.range(..., num_stages={_DEEP})",
+        triton=f"let each trip take a block {_DEEP} times as long",
     )
 
     def attempt(trials: Trials) -> Advice | None:
@@ -91,7 +91,7 @@ def ideas(evidence: Evidence) -> Iterator[Idea]:
             ideal = trials.outcome(_relaxed(evidence, loads, counter, trips)).microseconds or 0.0
             return trials.with_time(advice, ideal + (profile.microseconds - ideal) * min(2 * entries, 1))
 
-        # Stages hold one trip fewer than their number, and an unrolled batch drains before the next starts.
+        # A batch of trips drains before the next starts.
         bold = with_trips(deep, _DEEP - 1) if is_light and not has_barrier else None
         return modest_unless_far_behind(with_trips(ahead, 1), bold)
 
