@@ -6,7 +6,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from figures import TARGET, Figure, processor_seconds
+import numpy as np
+from figures import TARGET, Figure, best_in_turns, processor_seconds
 
 import wavesim
 
@@ -17,6 +18,7 @@ s_endpgm
 .rodata
 .amdhsa_kernel k
 .amdhsa_group_segment_fixed_size 16384
+.amdhsa_user_sgpr_kernarg_segment_ptr 1
 .amdhsa_next_free_vgpr 16
 .amdhsa_next_free_sgpr 16
 .amdhsa_accum_offset 16
@@ -48,6 +50,16 @@ BODIES = {
     "v_lshlrev_b32 v12, 2, v12\nds_read_b32 v{0}, v12",
     "LDS atomic": "ds_add_u32 v1, v2 offset:{1}",
 }
+# Each thread adds 1 to scattered words of an array of 4,096.
+HISTOGRAM = """s_load_dwordx2 s[4:5], s[0:1], 0
+v_mov_b32 v2, 1
+s_waitcnt lgkmcnt(0)
+.rept 64
+v_mad_u32_u24 v0, v0, 37, 11
+v_and_b32 v0, 0xfff, v0
+v_lshlrev_b32 v1, 2, v0
+global_atomic_add v1, v2, s[4:5]
+.endr"""
 LITERALS = 100_000
 
 
@@ -71,6 +83,18 @@ def slow_instructions() -> Iterator[Figure]:
     costs = {name: _nanoseconds(body) for name, body in BODIES.items()}
     for name, cost in costs.items():
         yield Figure(f"loop of {name}", f"{cost:.1f} ns an instruction, {cost / costs['FMA']:.1f}x FMA")
+
+
+def global_atomics() -> Iterator[Figure]:
+    kernel, workgroups = _load(HISTOGRAM), 8192
+
+    def launch(threads: int) -> None:
+        bins = np.zeros(4096, np.int32)
+        kernel.run(workgroups, 256, [bins], timing=False, checks=False, threads=threads)
+        assert bins.sum() == workgroups * 256 * 64
+
+    one, two = best_in_turns(lambda: launch(1), lambda: launch(2))
+    yield Figure("global atomics, two threads", f"{one / two:.2f}x one", "at least 1.5x", one >= 1.5 * two)
 
 
 def distinct_literals() -> Iterator[Figure]:

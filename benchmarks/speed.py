@@ -13,7 +13,7 @@ import sys
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(variable, None)
 
-from cliffs import distinct_literals, slow_instructions  # noqa: E402
+from cliffs import distinct_literals, global_atomics, slow_instructions  # noqa: E402
 from growth import large_gemm, many_launches, scaling  # noqa: E402
 from latency import compile_gemm, long_kernel, repeat_launch, start_up  # noqa: E402
 from programs import hip_program  # noqa: E402
@@ -24,6 +24,7 @@ BENCHMARKS = (
     valu_loop,
     gemm_f16,
     slow_instructions,
+    global_atomics,
     distinct_literals,
     large_gemm,
     scaling,
