@@ -238,6 +238,13 @@ def test_a_graph_holds_an_operator_whose_kernel_makes_indices(session):
     assert (found == 60).all() and len(session.results) == 1
 
 
+def test_a_graph_cannot_hold_a_tuning(session):
+    tuned = triton.autotune([triton.Config({"BLOCK": block}) for block in (64, 128)], key=["n"])(axpy)
+    x = torch.ones(64, device="cuda")
+    with pytest.raises(wavesim.InputError, match="first tuning"), torch.cuda.graph(torch.cuda.CUDAGraph()):
+        tuned[(1,)](x, x, 2.0, 64, 1)
+
+
 def test_what_a_graph_allocates_is_unwritten(session):
     y = torch.zeros(128, device="cuda")
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):

@@ -32,6 +32,11 @@ def current_stream() -> Stream:
     return stream
 
 
+def refuse_in_capture(name: str) -> None:
+    if current_stream().capture is not None:
+        raise InputError(f"{name} makes the host wait for the GPU, which a graph cannot capture")
+
+
 def memory_clock_khz(arch: Arch) -> int:
     """The clock that gives the peak bandwidth at two transfers a cycle, as programs work it out."""
     return round(arch.memory.peak_gb_per_s * 1e6 * 8 / arch.memory.bus_bits / 2)

@@ -22,9 +22,9 @@ from torch.utils import checkpoint
 from wavesim.api.stream import open_stream
 from wavesim.frontends import memory, torch_autocast, torch_compile, torch_runtime
 from wavesim.frontends.hooks import replaced
+from wavesim.frontends.session import refuse_in_capture
 from wavesim.frontends.torch_budget import charge_beforehand
 from wavesim.frontends.torch_custom_ops import CudaKernels
-from wavesim.frontends.torch_graphs import refuse_in_capture
 from wavesim.frontends.torch_runtime import names_gpu
 from wavesim.frontends.torch_storage import is_marked, is_on_device, marked, put_on_device, tensors_in
 from wavesim.runtime.session_log import HostOperation, Role

@@ -13,17 +13,12 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from wavesim.base.errors import InputError
 from wavesim.frontends import memory
 from wavesim.frontends.hooks import replaced
-from wavesim.frontends.session import current_stream
+from wavesim.frontends.session import current_stream, refuse_in_capture
 from wavesim.frontends.torch_custom_ops import is_python, run_implementation
 
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _NEED_VALUES = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 _ALLOCATE = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
-
-
-def refuse_in_capture(name: str) -> None:
-    if current_stream().capture is not None:
-        raise InputError(f"{name} makes the host wait for the GPU, which a graph cannot capture")
 
 
 def _on_meta(tensor: torch.Tensor) -> torch.Tensor:

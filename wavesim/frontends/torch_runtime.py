@@ -19,7 +19,7 @@ import torch
 from wavesim.frontends import torch_graphs
 from wavesim.frontends.hooks import replaced
 from wavesim.frontends.rocm_probes import HIP_VERSION, device_name
-from wavesim.frontends.session import current_stream, memory_clock_khz
+from wavesim.frontends.session import current_stream, memory_clock_khz, refuse_in_capture
 from wavesim.frontends.torch_storage import DeviceMemory
 from wavesim.runtime.session_log import DEFAULT_QUEUE
 
@@ -183,7 +183,7 @@ def activate() -> Iterator[None]:
         **{f"memory_{kind}": lambda device=None: DeviceMemory.allocated for kind in _KINDS_OF_MEMORY},
         **{f"max_memory_{kind}": lambda device=None: DeviceMemory.peak for kind in _KINDS_OF_MEMORY},
         "memory_stats": _memory_stats,
-        "synchronize": lambda device=None: torch_graphs.refuse_in_capture("synchronize"),
+        "synchronize": lambda device=None: refuse_in_capture("synchronize"),
         "current_device": lambda: current_stream().device_index,
         "device_count": _always(1),
         "current_stream": lambda device=None: Stream.current,

@@ -26,7 +26,13 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 from wavesim.arch import Arch
 from wavesim.base.errors import InputError
 from wavesim.frontends.hooks import replaced
-from wavesim.frontends.session import current_stream, memory_clock_khz, one_at_a_time, submit
+from wavesim.frontends.session import (
+    current_stream,
+    memory_clock_khz,
+    one_at_a_time,
+    refuse_in_capture,
+    submit,
+)
 from wavesim.frontends.triton_arguments import ArgumentList, as_tensors
 from wavesim.frontends.triton_blas import HostBlas
 from wavesim.frontends.triton_variant import assembly_of, variant_of
@@ -243,6 +249,7 @@ def _do_bench(
     in_graph: bool = False,
 ) -> Any:
     """Predicted milliseconds, from one call after a warm-up. NaN if `fn` launches no kernel."""
+    refuse_in_capture("a benchmark or a first tuning")
     for tensor in grad_to_none or ():
         tensor.grad = None
     milliseconds = current_stream().measure(fn, in_graph) / 1000 or math.nan
