@@ -372,3 +372,16 @@ def test_a_launch_does_not_scan_its_int64_tensors(session):
         tracemalloc.stop()
     assert torch.equal(out, few.float())
     assert with_many - with_few < len(indices) // 2  # any mask over them takes a byte for each
+
+
+@triton.jit
+def copy_page(pages, table, out, n):
+    at = tl.arange(0, 64)
+    tl.store(out + at, tl.load(pages + tl.load(table) * 64 + at, at < n))
+
+
+@pytest.mark.parametrize(("page", "n", "kinds"), [(1, 40, []), (-1, 0, []), (-1, 40, ["negative-offset"])])
+def test_a_page_number_of_minus_one(session, page, n, kinds):
+    table = torch.tensor([page], dtype=torch.int32, device="cuda")
+    copy_page[(1,)](torch.ones(256, device="cuda"), table, torch.ones(64, device="cuda"), n)
+    assert [each.kind for each in session.results[0].findings] == kinds

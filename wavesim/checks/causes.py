@@ -12,7 +12,7 @@ from wavesim.base.errors import Finding
 # Within a severity: what gives wrong results on any run, then on some runs, then what only might.
 _GRAVEST_FIRST = (
     *("barrier-mismatch", "lds-race", "global-race", "missing-wait", "missing-fence", "hazard"),
-    *("lds-out-of-range", "uninitialized"),
+    *("lds-out-of-range", "negative-offset", "uninitialized"),
 )
 _MOST_PLACES = 4
 _SOURCE = re.compile(r"(.*):\d+ \((.*)\)")

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from wavesim.base.errors import Finding, Site
+from wavesim.checks.authorship import TRITON, Authorship
 from wavesim.checks.causes import merge_copies, most_serious_first
 from wavesim.checks.checker import Checker
 from wavesim.checks.global_memory.detector import Detector
@@ -45,22 +46,39 @@ def checker_for(code: Code, initial: InitialState, lds_bytes: int, finds_excess:
     return Checker(knowledge_of(code), np.array(given), code.allocated_lds(lds_bytes), finds_excess)
 
 
-def _lds_overruns(dispatch: Dispatch, counts: np.ndarray) -> Iterator[Finding]:
-    """The hardware says nothing of these, and they are most often a forgotten dynamic_lds."""
-    program, overruns = dispatch.code.program, counts["lds_out_of_range"]
+def _counted(kind: str, program: Program, counts: np.ndarray, what: str, fix: str) -> Iterator[Finding]:
+    """One warning for all the instructions that have a count."""
     sites = tuple(
         Site(
             program.instructions[index].line,
             program.location(index),
-            f"{program.instructions[index].statement.name} goes beyond the workgroup's "
-            f"{dispatch.lds_bytes} bytes of LDS, where reads give zero and writes are dropped; "
-            f"{overruns[index]} times in all",
+            f"{program.instructions[index].statement.name} {what}; {counts[index]} times in all",
         )
-        for index in np.flatnonzero(overruns).tolist()
+        for index in np.flatnonzero(counts).tolist()
     )
     for first in sites[:1]:
-        message = f"{first.message}\n  fix: check the address, and that dynamic_lds is large enough"
-        yield Finding("lds-out-of-range", "warning", first.line, first.location, message, sites)
+        yield Finding(kind, "warning", first.line, first.location, f"{first.message}\n  fix: {fix}", sites)
+
+
+def _dropped_accesses(dispatch: Dispatch, authors: Authorship, counts: np.ndarray) -> Iterator[Finding]:
+    """The hardware says nothing of these."""
+    program, dropped = dispatch.code.program, "where reads give zero and writes are dropped"
+    yield from _counted(
+        "lds-out-of-range",
+        program,
+        counts["lds_out_of_range"],
+        f"goes beyond the workgroup's {dispatch.lds_bytes} bytes of LDS, {dropped}",
+        "check the address, and that dynamic_lds is large enough",
+    )
+    # Other authors ask for buffer instructions by name, and pad images with negative offsets on purpose.
+    if counts["negative_offsets"].any() and authors.language(0) is TRITON:
+        yield from _counted(
+            "negative-offset",
+            program,
+            counts["negative_offsets"],
+            f"has a negative offset from its pointer, {dropped}",
+            "mask those lanes, or check the index that the offset comes from",
+        )
 
 
 def _unset_reads(program: Program, counts: np.ndarray, unset: Sequence[Variable]) -> Iterator[Finding]:
@@ -107,7 +125,7 @@ def gather_findings(
     findings = [
         *detector.findings(dispatch),
         *(_causes(words, checker.report().sites) if checker.has_sites else ()),
-        *_lds_overruns(dispatch, counts),
+        *_dropped_accesses(dispatch, detector.authors, counts),
         *(_unset_reads(code.program, counts, unset) if unset else ()),
         *matrix_caveats(
             code.program, code.arch, code.kernel.wave_size, counts["executions"], code.lowering.exact

@@ -18,6 +18,7 @@ KINDS = (
     "uninitialized",
     "excess-wait",
     "lds-out-of-range",
+    "negative-offset",
     "inferred-layout",
     "unknown-accumulation",
     "use-after-free",

@@ -50,13 +50,14 @@ from wavesim.native.pointers import (
     poke32,
     prefetch,
 )
+from wavesim.semantics.provenance import UNKNOWN_POINTER
 
-_PREFETCH_DISTANCE = 4096
+_PREFETCH_DISTANCE, _FARTHEST_BACK = 4096, 1 << 28  # bytes
 
 
 @jit
-def _find(core: Any, regions: np.ndarray, address: int, span: int, lane: int, kind: int) -> int:
-    """The region that holds `span` bytes at `address`; else -1, with the fault recorded."""
+def _nearest_region(core: Any, regions: np.ndarray, address: int, kind: int) -> int:
+    """The last that starts at or before the address, of those that this kind of access may meet."""
     low, high = (0, core.readable_regions) if kind == READ else (core.readable_regions, len(regions))
     while high - low > 1:
         middle = (low + high) >> 1
@@ -64,6 +65,31 @@ def _find(core: Any, regions: np.ndarray, address: int, span: int, lane: int, ki
             low = middle
         else:
             high = middle
+    found: int = low
+    return found
+
+
+@jit
+def _has_negative_offset(core: Any, regions: np.ndarray, rows: int, dropped: int) -> bool:
+    """Whether a lane outside its buffer's range lies 4 GiB past a place in or just before its array."""
+    while dropped:
+        address = lane_address(rows, first_lane(dropped))
+        dropped &= ~lanes_holding(rows, address)
+        meant = address - (1 << 32)
+        index = _nearest_region(core, regions, meant + _FARTHEST_BACK, READ)
+        while index >= 0 and meant < regions[index].end:
+            region = regions[index]
+            # Lanes are masked with an offset of 2 GiB, which in a larger array would look the same.
+            if region.reached_by & core.provenance and region.end - region.start < (1 << 31) - _FARTHEST_BACK:
+                return bool(region.start <= meant + _FARTHEST_BACK)
+            index -= 1
+    return False
+
+
+@jit
+def _find(core: Any, regions: np.ndarray, address: int, span: int, lane: int, kind: int) -> int:
+    """The region that holds `span` bytes at `address`; else -1, with the fault recorded."""
+    low = _nearest_region(core, regions, address, kind)
     region = regions[low]
     if region.start <= address <= region.end - span and region.reached_by & core.provenance:
         core.unset = max(core.unset, region.unset)
@@ -288,6 +314,8 @@ def access_memory(
         access.space = GLOBAL
         if whole != core.lanes:
             fill_pointers(core.pointers.ctypes.data, idle)
+            if core.store_count and not core.provenance & UNKNOWN_POINTER:
+                core.negative_offset = _has_negative_offset(core, regions, rows, lanes & ~whole)
         span = size + ((size - 1) >> 2) * (step - 4)
         _map_global(core, regions, access, rows, whole, span, kind, op.flags & ONLY_LOOKS != 0)
         if core.fault:

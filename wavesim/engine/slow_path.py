@@ -92,9 +92,8 @@ def _access(turn: Turn, op: Any, pc: int, lanes: int) -> None:
     dst, a, b, c = _operand(core, op.dst), _operand(core, op.a), _operand(core, op.b), _operand(core, op.c)
     access = turn.accesses[np.uint64(cursor.accesses_written & (len(turn.accesses) - 1))]
     core.provenance = peek64(core.provenances + 8 * pc)
-    core.unset = core.may_be_unwritten = core.lds_cycles = core.lds_conflict_cycles = (
-        core.lds_out_of_range
-    ) = 0
+    core.unset = core.may_be_unwritten = core.negative_offset = 0
+    core.lds_cycles = core.lds_conflict_cycles = core.lds_out_of_range = 0
     for dword in range(4):
         access.unwritten[dword] = 0
     if op.code == micro.SCALAR_LOAD:
@@ -107,6 +106,7 @@ def _access(turn: Turn, op: Any, pc: int, lanes: int) -> None:
     count.unset = max(count.unset, core.unset)
     count.lds_cycles += core.lds_cycles
     count.lds_conflict_cycles += core.lds_conflict_cycles
+    count.negative_offsets += core.negative_offset
     count.lds_out_of_range += core.lds_out_of_range
     if core.recording:
         event = turn.events[np.uint64((cursor.written - 1) & (len(turn.events) - 1))]

@@ -174,6 +174,7 @@ CORE = np.dtype(
         ("lds_cycles", _I),  # conflicts included
         ("lds_conflict_cycles", _I),
         ("lds_out_of_range", _I),  # whether a lane went beyond the workgroup's LDS
+        ("negative_offset", _I),  # whether one was out of its buffer's range for that reason, with checks on
         ("tail", np.uint32, 2),  # a copy of the word in which an array ends
         ("tail_host", _I),  # where that word is
         ("tail_bytes", _I),  # and how much of it is the array's
@@ -218,6 +219,7 @@ COUNTS = np.dtype(
         ("lds_conflict_cycles", _I),
         ("lds_worst_cycles", _I),  # of its most expensive execution
         ("lds_out_of_range", _I),  # accesses with a lane beyond the workgroup's LDS
+        ("negative_offsets", _I),  # buffer accesses with a lane that had one
         ("unset", _I),  # the highest `unset` of the regions that it accessed
     ]
 )
