@@ -116,6 +116,7 @@ def spellings(instruction_set: str) -> Mapping[str, Mnemonic]:
     return table | {row[0]: table[row[1][1:]] for row in rows if len(row) == 2}
 
 
+@functools.cache
 def mnemonics(target: str) -> Mapping[str, str]:
     """The encoding of each instruction of a target, by the name that LLVM prints."""
     return {entry.name: entry.encoding for entry in spellings(find_target(target).instruction_set).values()}

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from wavesim.base.collector import without_collection
 from wavesim.base.errors import InputError
 from wavesim.base.files import MAX_FILE_BYTES, decode_text, read_bytes
 
@@ -35,7 +36,8 @@ def read_unpacked(path: Path) -> str:
 
 def read_json(path: Path) -> Any:
     try:
-        return json.loads(read_unpacked(path))
+        with without_collection():
+            return json.loads(read_unpacked(path))
     except json.JSONDecodeError as error:
         raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from None
     except (RecursionError, ValueError) as error:
