@@ -4,6 +4,9 @@ from wavesim.api.kernel import Kernel
 from wavesim.arch import load_arch
 from wavesim.runtime.kernel import LoadedKernel
 
+# Two pointers in s[4:7], and a zero offset in v10.
+ARGUMENTS = "s_load_dwordx4 s[4:7], s[0:1], 0\ns_waitcnt lgkmcnt(0)\nv_mov_b32 v10, 0\n"
+
 
 def kernel_text(body, target="gfx942", **descriptor):
     """The body starts on line 1. s[0:1] points to the arguments; on CDNA s2 is the workgroup's x."""

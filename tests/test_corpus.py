@@ -1,22 +1,16 @@
 """Compiled kernels give the results that NumPy computed."""
 
 import json
-from pathlib import Path
 
 import pytest
 
+from tests.paths import KERNELS, LAUNCHES, name_of
 from wavesim.arch.document import Node
 from wavesim.launchfile.reader import read_launch
 from wavesim.report.summary import summarize
 
-KERNELS = Path(__file__).parent / "kernels"
-LAUNCHES = sorted(KERNELS.glob("*/*gfx*.json"))
 # LLVM 22 is older than Triton's, and prints `.long` for its v_wmma_scale.
 UNDECODABLE = ("tl_dot_scaled_mxfp4/gfx1250",)
-
-
-def name_of(path):
-    return f"{path.parent.name}/{path.stem}"
 
 
 def checked_run(path, overrides=None, **options):

@@ -4,9 +4,11 @@ import ast
 import graphlib
 import importlib.util
 import re
-from pathlib import Path
 
-ROOT = Path(__file__).parent.parent
+import pytest
+
+from tests.paths import ROOT
+
 # Lowest first.
 LAYERS = (
     *("base", "native", "layout", "arch", "isa", "semantics", "engine", "timing", "checks", "runtime"),
@@ -32,7 +34,9 @@ def imports_of(module):
     return found & FILES.keys()
 
 
-IMPORTS = {module: imports_of(module) for module in FILES if module.count(".") and "__main__" not in module}
+@pytest.fixture(scope="module")
+def imports():
+    return {module: imports_of(module) for module in FILES if module.count(".") and "__main__" not in module}
 
 
 def depth(module):
@@ -40,23 +44,23 @@ def depth(module):
     return LAYERS.index(module.split(".")[1]) if "." in module else len(LAYERS)
 
 
-def test_no_module_lies_loose_at_the_top():
+def test_no_module_lies_loose_at_the_top(imports):
     assert {path.name for path in (ROOT / "wavesim").glob("*.py")} == {"__init__.py", "__main__.py"}
-    assert {module.split(".")[1] for module in IMPORTS} == set(LAYERS)
+    assert {module.split(".")[1] for module in imports} == set(LAYERS)
 
 
-def test_imports_run_down_the_layers():
+def test_imports_run_down_the_layers(imports):
     upward = [
         f"{module} imports {other}"
-        for module, others in sorted(IMPORTS.items())
+        for module, others in sorted(imports.items())
         for other in sorted(others)
         if depth(other) > depth(module)
     ]
     assert not upward, "\n".join(upward)
 
 
-def test_no_import_goes_round_in_a_circle():
-    assert set(graphlib.TopologicalSorter(IMPORTS).static_order()) >= IMPORTS.keys()
+def test_no_import_goes_round_in_a_circle(imports):
+    assert set(graphlib.TopologicalSorter(imports).static_order()) >= imports.keys()
 
 
 def test_the_manual_lists_the_layers_in_their_order():

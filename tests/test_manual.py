@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.manual import blocks
+from tests.paths import ROOT
 from wavesim.cli import COMMANDS, main
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PAGES += [path for folder in ("examples", "traces") for path in sorted((ROOT / folder).rglob("README.md"))]
 # What a page's code needs beyond wavesim.
@@ -31,10 +32,6 @@ RUNNABLE = {
     "docs/scripts.md": "triton",
     "docs/flydsl.md": "flydsl",
 }
-
-
-def blocks(text, *languages):
-    return re.findall(rf"```(?:{'|'.join(languages)})\n(.*?)```", text, re.DOTALL)
 
 
 @pytest.mark.parametrize("page", RUNNABLE)

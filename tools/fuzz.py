@@ -32,9 +32,9 @@ from unittest import mock
 import numpy as np
 
 import wavesim
-from tests.hardware.test_replay import COUNTERS, STATISTICS
+from tests.hardware.profiler_tables import COUNTERS, STATISTICS
 from tests.instructions.case import TARGETS, Case
-from tests.instructions.test_cases import FAMILIES, cases_of
+from tests.instructions.families import FAMILIES, cases_of
 from tools import mutations
 from tools.fuzz_programs import hip_calls, printf, variables
 from tools.guard_pages import guarded

@@ -9,7 +9,6 @@ from __future__ import annotations
 import argparse
 import functools
 import itertools
-import os
 import re
 import subprocess
 import textwrap
@@ -18,13 +17,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.instructions.case import Case, default_wave_size
-from tests.instructions.test_cases import FAMILIES, cases_of
+from tests.instructions.families import FAMILIES, cases_of
+from tools.probe_mnemonics import LLVM_MC
 from wavesim.arch import load_arch
 from wavesim.isa.loader import assemble
 from wavesim.isa.targets import find_target, spellings
 from wavesim.semantics.core.lowering import lowering_for
 
-LLVM_MC = os.environ.get("LLVM_MC", "llvm-mc-22")
 NAMES = Path(__file__).with_name("guide_mnemonics.txt")
 PAGE = Path(__file__).parent.parent / "docs" / "instructions.md"
 GUIDES = {

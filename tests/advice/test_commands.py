@@ -1,26 +1,28 @@
 """`wavesim advise`, and the advice that summaries and pages lead with."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import wavesim
+from tests.paths import EXAMPLES, TRANSPOSE
 from wavesim.cli import main
 
-ROOT = Path(__file__).parent.parent.parent
-TRANSPOSE, GEMM = ROOT / "examples/transpose", ROOT / "examples/advice/gemm.yaml"
+GEMM = EXAMPLES / "advice" / "gemm.yaml"
 
 
-def document(capsys, *words):
-    assert main([str(words[0]), "--json", *map(str, words[1:])]) == 0
-    return json.loads(capsys.readouterr().out)
+@pytest.fixture
+def document(as_json):
+    def run(*words):
+        status, found = as_json(*words)
+        assert status == 0
+        return found
+
+    return run
 
 
-def test_a_summary_leads_with_the_fix_and_its_gain(capsys, tmp_path):
-    naive = document(capsys, "run", TRANSPOSE / "naive.yaml", "--save-result", tmp_path / "naive.result")
-    padded = document(capsys, "run", TRANSPOSE / "padded.yaml")
+def test_a_summary_leads_with_the_fix_and_its_gain(document, capsys, tmp_path):
+    naive = document("run", TRANSPOSE / "naive.yaml", "--save-result", tmp_path / "naive.result")
+    padded = document("run", TRANSPOSE / "padded.yaml")
     [piece] = naive["advice"]
     assert (piece["kind"], piece["where"]) == ("bank-conflict", "transpose.hip:16") and not padded["advice"]
     assert piece["speedup"] == pytest.approx(naive["microseconds"] / padded["microseconds"], rel=0.03)
@@ -35,8 +37,8 @@ def test_a_summary_leads_with_the_fix_and_its_gain(capsys, tmp_path):
     assert text.index("advice[bank-conflict] transpose.hip:16") < text.index("waiting for memory")
 
 
-def test_a_what_if_run_gets_no_advice_in_its_summary(capsys):
-    assert not document(capsys, "run", TRANSPOSE / "naive.yaml", "--what-if", "ideal-memory")["advice"]
+def test_a_what_if_run_gets_no_advice_in_its_summary(document):
+    assert not document("run", TRANSPOSE / "naive.yaml", "--what-if", "ideal-memory")["advice"]
 
 
 def test_it_says_when_there_is_nothing_to_gain(capsys):
@@ -57,10 +59,10 @@ def test_a_result_alone_names_the_idea_without_a_gain():
     assert (piece["kind"], piece["speedup"]) == ("bank-conflict", None)
 
 
-def test_following_the_advice_speeds_up_a_plain_gemm(capsys, llvm_tool):
+def test_following_the_advice_speeds_up_a_plain_gemm(document, llvm_tool):
     llvm_tool("clang")
     plain, second, third = (
-        document(capsys, command, GEMM, "--sample-only", "--no-checks", "-D", f"STEP={step}")
+        document(command, GEMM, "--sample-only", "--no-checks", "-D", f"STEP={step}")
         for step, command in enumerate(("advise", "advise", "run"))
     )
     for now, after, kind in ((plain, second, "uncoalesced"), (second, third, "prefetch")):
@@ -71,13 +73,13 @@ def test_following_the_advice_speeds_up_a_plain_gemm(capsys, llvm_tool):
     assert plain["microseconds"] > 1.5 * third["microseconds"]
 
 
-def test_a_programs_report_has_advice(capsys, tmp_path):
+def test_a_programs_report_has_advice(document, tmp_path):
     (script := tmp_path / "program.py").write_text(
         "import numpy as np, wavesim\n"
         f"kernel = wavesim.load({str(TRANSPOSE / 'transpose.s')!r}, 'naive')\n"
         "kernel.run((2, 2), (32, 8), [*np.ones((2, 64, 64), np.float32), 64])\n"
     )
     for words in (["exec"], ["exec", "--advise"], ["advise"]):
-        found = document(capsys, *words, "--arch", "mi300x", script)
+        found = document(*words, "--arch", "mi300x", script)
         assert [(each["kind"], each["launch"]) for each in found["advice"]] == [("bank-conflict", "1")]
         assert found["launches"][0]["advice"][0]["speedup"] > 1.05

@@ -1,15 +1,11 @@
 """Each slow kernel gets its rule's advice first. The expected gain is its twin's, simulated on its own."""
 
-import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
-import wavesim
-
-pytestmark = pytest.mark.skipif(not shutil.which("clang-22"), reason="needs clang")
 SOURCE = Path(__file__).with_name("twins.hip")
 
 
@@ -48,12 +44,11 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_the_first_advice_leads_to_the_twin(name):
+def test_the_first_advice_leads_to_the_twin(hip_kernel, name):
     case = CASES[name]
-    args = [np.zeros(size or case.grid * case.block, np.float32) for size in (case.inputs, case.outputs)] + [
-        case.n
-    ]
-    slow, mended = (wavesim.load(SOURCE, f"{name}_{twin}", case.arch) for twin in ("slow", "mended"))
+    buffers = [np.zeros(size or case.grid * case.block, np.float32) for size in (case.inputs, case.outputs)]
+    args = [*buffers, case.n]
+    slow, mended = (hip_kernel(SOURCE, f"{name}_{twin}", case.arch) for twin in ("slow", "mended"))
     first = slow.advise(case.grid, case.block, args)[0]
     assert not args[1].any()
     assert first.kind == case.kind and first.where.startswith("twins.hip:")

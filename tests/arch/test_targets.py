@@ -2,8 +2,6 @@
 
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +9,13 @@ import pytest
 import yaml
 
 import wavesim
+from tests.paths import ROOT
+from tests.processes import python
 from wavesim.arch import catalog, load_arch
 from wavesim.arch.schema import FEATURES
 from wavesim.isa import toolchain
 from wavesim.isa.loader import assemble, load_program
 
-ROOT = Path(__file__).parents[2]
 FILL = """
 .amdgcn_target "amdgcn-amd-amdhsa--{0}"
 fill:
@@ -118,7 +117,7 @@ def test_a_new_stock_gpu_takes_its_file_alone(tmp_path):
 from wavesim.arch import load_arch
 from wavesim.isa.loader import assemble
 print(load_arch(assemble({FILL.format("gfx1153")!r}).target).name)"""
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "new\n"
+    assert python(code, tmp_path) == ["new"]
 
 
 def test_every_feature_is_read():

@@ -8,37 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import wavesim
+from tests import handwritten
+from tests.manual import blocks
+from tests.paths import NAIVE, ROOT
 from wavesim.api import banks
 from wavesim.banks import recorder as bank_recorder
 from wavesim.cli import main
 from wavesim.launchfile.reader import read_launch
-
-ROOT = Path(__file__).parents[2]
-NAIVE = ROOT / "examples/transpose/naive.yaml"
-KERNEL = """
-    .amdgcn_target "amdgcn-amd-amdhsa--{target}"
-    .text
-bare:
-    {body}
-    s_endpgm
-    .rodata
-    .p2align 6
-    .amdhsa_kernel bare
-        .amdhsa_next_free_vgpr 16
-        .amdhsa_next_free_sgpr 16
-        {more}
-    .end_amdhsa_kernel
-"""
-
-
-@pytest.fixture
-def bare(tmp_path):
-    def load(target, body, more=""):
-        (tmp_path / "bare.s").write_text(KERNEL.format(target=target, body=body, more=more))
-        return wavesim.load(tmp_path / "bare.s")
-
-    return load
 
 
 def banks_of(path, element_bytes=None, **options):
@@ -76,10 +52,10 @@ def test_every_conflict_belongs_to_one_buffer(kernels, launch):
         assert all(fix.conflict_cycles < buffer.conflict_cycles for fix in buffer.fixes)
 
 
-def test_a_sample_is_declared_and_does_not_depend_on_threads(bare, monkeypatch):
+def test_a_sample_is_declared_and_does_not_depend_on_threads(monkeypatch):
     monkeypatch.setattr(bank_recorder, "KEPT_PER_INSTRUCTION", 4)
     body = "s_and_b32 s2, s2, 31\n s_lshl_b32 s2, s2, 2\n v_lshl_add_u32 v0, v0, 7, s2\n ds_write_b32 v0, v0"
-    kernel = bare("gfx942", body, ".amdhsa_accum_offset 16\n.amdhsa_user_sgpr_kernarg_segment_ptr 1")
+    kernel = handwritten.kernel(body)
     one, two = (kernel.banks(256, 64, [], 8192, threads=threads, timing=False) for threads in (1, 2))
     (buffer,) = one.buffers
     assert (buffer.sampled, buffer.start, buffer.end, buffer.conflict_cycles) == (True, 0, 8192, 256 * 62)
@@ -87,27 +63,27 @@ def test_a_sample_is_declared_and_does_not_depend_on_threads(bare, monkeypatch):
     assert (one.instructions, one.buffers) == (two.instructions, two.buffers)
 
 
-def test_a_padding_that_costs_occupancy_says_so(bare):
-    kernel = bare("gfx942", "v_lshlrev_b32 v0, 7, v0\n ds_write_b32 v0, v0", ".amdhsa_accum_offset 16")
+def test_a_padding_that_costs_occupancy_says_so():
+    kernel = handwritten.kernel("v_lshlrev_b32 v0, 7, v0\n ds_write_b32 v0, v0")
     assert "occupancy falls from 2 to 1 workgroup per" in str(kernel.banks(1, 64, [], 32768))
 
 
 @pytest.mark.parametrize("shift, colliding", [(9, 2), (16, 0)])
-def test_two_waves_in_one_partition_are_reported(bare, shift, colliding):
+def test_two_waves_in_one_partition_are_reported(shift, colliding):
     body = f"""v_lshrrev_b32 v1, 5, v0
         v_and_b32 v0, 31, v0
         v_lshlrev_b32 v0, 4, v0
         v_lshl_add_u32 v0, v1, {shift}, v0
         ds_load_b128 v[4:7], v0
         s_wait_dscnt 0"""
-    report = bare("gfx1250", body).banks(1, 64, [], 1 << 17, checks=False)
+    report = handwritten.kernel(body, "gfx1250").banks(1, 64, [], 1 << 17, checks=False)
     (read,) = report.instructions
     assert (read.conflict_cycles, read.partition_cycles) == (0, colliding)
     assert ("Partition conflicts" in str(report)) == bool(colliding)
 
 
 @pytest.mark.parametrize("copy, fixes", [("tensor_load_to_lds", ["padding"]), ("tensor_store_from_lds", [])])
-def test_a_tensor_copy_allows_only_what_its_descriptor_can_do(bare, copy, fixes):
+def test_a_tensor_copy_allows_only_what_its_descriptor_can_do(copy, fixes):
     tile = np.zeros((32, 64), np.float32)
     low, high = tile.ctypes.data & 0xFFFFFFFF, tile.ctypes.data >> 32
     # A descriptor of the whole array: 4-byte elements, 64 x 32 of them, rows 64 apart.
@@ -116,7 +92,7 @@ def test_a_tensor_copy_allows_only_what_its_descriptor_can_do(bare, copy, fixes)
     if not fixes:
         steps = ["ds_store_b32 v0, v0\n s_wait_dscnt 0", steps[0]]
     setup = [f"s_mov_b32 s{number}, {word}" for number, word in enumerate(words)]
-    kernel = bare("gfx1250", "\n".join([*setup, "v_lshlrev_b32 v0, 8, v0", *steps]))
+    kernel = handwritten.kernel("\n".join([*setup, "v_lshlrev_b32 v0, 8, v0", *steps]), "gfx1250")
     (buffer,) = kernel.banks(1, 32, [], 8192, reachable=[tile], checks=False).buffers
     assert (buffer.end, buffer.conflict_cycles) == (8192, 31)
     assert [(fix.kind, fix.conflict_cycles) for fix in buffer.fixes] == [(kind, 0) for kind in fixes]
@@ -167,4 +143,4 @@ def test_the_manual_shows_real_output(capsys, tmp_path, monkeypatch):
         for excerpt in comparable(shown).split("[...]\n"):
             assert excerpt in printed
     assert Path("banks.png").read_bytes().startswith(b"\x89PNG")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    exec("\n".join(blocks(page, "python")), {})

@@ -5,15 +5,15 @@ import dataclasses
 import random
 import re
 import sys
-from pathlib import Path
 
 import wavesim
+from tests.paths import KERNELS, name_of
 from wavesim.api.result import run_launch
 from wavesim.isa.loader import assemble
 from wavesim.launchfile.reader import read_launch
 from wavesim.runtime.kernel import LoadedKernel
 
-LAUNCHES = sorted((Path(__file__).parents[1] / "kernels").glob("*/gfx*.json"))
+LAUNCHES = sorted(KERNELS.glob("*/gfx*.json"))
 # What is deleted, and the finding that should follow.
 DELETIONS = {
     "waits": (r"s_waitcnt(_vscnt)? |s_wait_\w+cnt", "missing-wait"),
@@ -79,7 +79,7 @@ def sampled_waits(path, reached, count):
 def main(waits_per_launch):
     tally = collections.Counter()
     for path in LAUNCHES:
-        name, reached = f"{path.parent.name}/{path.stem}", executed(path)
+        name, reached = name_of(path), executed(path)
         outcomes = [(each, "", is_caught_without(path, each, reached)) for each in DELETIONS]
         for wait, counter in sampled_waits(path, reached, waits_per_launch):
             place = f"line {wait.line} {counter}({wait.statement.waits[counter]})"

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.checks import mutants
+from tests.paths import name_of
 
 # Where no instruction depends on a deleted nop in a way that wavesim checks.
 HARMLESS_NOPS = re.compile(
@@ -15,10 +16,6 @@ HARMLESS_NOPS = re.compile(
     r"|s_nop [01]\s+v_(cndmask|addc|subb)"  # LLVM keeps a fresh lane mask apart; the guides do not
 )
 GEMMS = [path for path in mutants.LAUNCHES if path.parent.name == "tl_matmul_f16"]
-
-
-def name_of(path):
-    return f"{path.parent.name}/{path.stem}"
 
 
 @pytest.mark.parametrize("path", mutants.LAUNCHES, ids=name_of)

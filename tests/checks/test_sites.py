@@ -3,14 +3,12 @@
 import dataclasses
 import json
 import zipfile
-from pathlib import Path
 
 import wavesim
+from tests.paths import RESULT_OF_VERSION_1
 from wavesim import Finding, Site
 from wavesim.checks.silencing import Silence
 from wavesim.report.archive import load_report, save_report
-
-VERSION_1 = Path(__file__).parents[1] / "report" / "version1.wavesim"
 
 
 def with_sites(*lines):
@@ -44,13 +42,13 @@ def test_silencing_a_line_leaves_the_other_sites():
 
 def test_sites_are_saved_and_read_again(tmp_path):
     findings = [with_sites(10, 11)]
-    save_report(dataclasses.replace(load_report(VERSION_1), findings=findings), tmp_path / "a")
+    save_report(dataclasses.replace(load_report(RESULT_OF_VERSION_1), findings=findings), tmp_path / "a")
     assert wavesim.load_result(tmp_path / "a").findings == findings
 
 
 def test_a_finding_that_was_saved_without_sites_opens(tmp_path):
     old = {"kind": "hazard", "severity": "error", "line": 3, "location": "k.s:3", "message": "reads v1"}
-    with zipfile.ZipFile(VERSION_1) as original, zipfile.ZipFile(tmp_path / "a", "w") as copy:
+    with zipfile.ZipFile(RESULT_OF_VERSION_1) as original, zipfile.ZipFile(tmp_path / "a", "w") as copy:
         document = json.loads(original.read("report.json"))
         document["report"]["findings"] = [old]
         for name in original.namelist():

@@ -1,10 +1,9 @@
 import json
-from pathlib import Path
 
 from tests.handwritten import kernel_text
+from tests.paths import EXAMPLES
 from wavesim.cli import main
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 LOOSE = "v_lshlrev_b32 v1, 2, v0\nds_read_b32 v2, v1\nv_mov_b32 v3, v2"
 
 

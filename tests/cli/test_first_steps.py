@@ -1,12 +1,9 @@
 """What a new user sees of the examples, also after choosing the wrong command."""
 
-from pathlib import Path
-
 import pytest
 
+from tests.paths import EXAMPLES
 from wavesim.cli import main
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.mark.parametrize(

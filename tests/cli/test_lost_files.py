@@ -9,11 +9,9 @@ import numpy as np
 import pytest
 
 import wavesim
+from tests.paths import NAIVE, RESULT_OF_VERSION_1, TRANSPOSE
 from wavesim.cli import main
 
-ROOT = Path(__file__).parents[2]
-EXAMPLE = ROOT / "examples" / "transpose"
-NAIVE = EXAMPLE / "naive.yaml"
 FILES = {
     "k.hip": '#include "k.h"\n__global__ void k(float* x) { x[threadIdx.x] = K; }\n',
     "k.h": "#define K 2\n",
@@ -21,16 +19,12 @@ FILES = {
     "parent.yaml": "inherits: mi300x\n",
     "launch.yaml": "{code: k.hip, arch: gpu.yaml, grid: 1, block: 64, args: [x.npy]}\n",
 }
+pytestmark = pytest.mark.usefixtures("scratch_folder")
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="uses pipes and links")
 
 
-@pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture
-def project(llvm_tool):
+def project(scratch_folder, llvm_tool):
     llvm_tool("clang")
     for name, text in FILES.items():
         Path(name).write_text(text)
@@ -40,7 +34,7 @@ def project(llvm_tool):
 def process(*words, **streams):
     command = [sys.executable, "-m", "wavesim", *map(str, words)]
     streams.setdefault("stderr", subprocess.PIPE)
-    return subprocess.run(command, env=os.environ | {"PYTHONPATH": str(ROOT)}, text=True, **streams)
+    return subprocess.run(command, text=True, **streams)
 
 
 @pytest.fixture
@@ -58,7 +52,7 @@ def closed_pipe():
         ["run", NAIVE, "--save", "a", "--html", "b", "--save-result", "c"],
         ["run", NAIVE, "--html", "/dev/stdout", "--json", "--perfetto", "a"],
         ["banks", NAIVE, "--png", "a"],
-        ["report", ROOT / "tests/report/version1.wavesim", "--html", "a"],
+        ["report", RESULT_OF_VERSION_1, "--html", "a"],
     ],
 )
 def test_a_closed_pipe_loses_no_file(closed_pipe, words):
@@ -115,7 +109,7 @@ def test_no_input_is_replaced(project, capsys, monkeypatch, words):
 
 @pytest.mark.parametrize("victim", ["body.inc", "transpose.hip"])
 def test_nor_what_assembly_includes_or_was_compiled_from(capsys, victim):
-    Path("body.inc").write_text((EXAMPLE / "transpose.s").read_text())
+    Path("body.inc").write_text((TRANSPOSE / "transpose.s").read_text())
     Path("transpose.hip").write_text("the source")
     Path("k.s").write_text('.include "body.inc"\n')
     launch = [

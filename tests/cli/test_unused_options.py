@@ -2,14 +2,13 @@
 
 import argparse
 import json
-from pathlib import Path
 
 import pytest
 
+from tests.paths import NAIVE, ROOT
 from wavesim.cli import _launch_options, check, main
 
-ROOT = Path(__file__).parents[2]
-NAIVE, TRACE = ROOT / "examples/transpose/naive.yaml", ROOT / "tests/hardware/sample-v1.json"
+TRACE = ROOT / "tests/hardware/sample-v1.json"
 SIMULATION = (
     *("--timing all", "--no-checks", "--excess-waits", "--silence hazard", "--exact", "--sample-only"),
     *("--what-if ideal-memory", "--caches warm", "--threads 1", "--max-instructions 9"),

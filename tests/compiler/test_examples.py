@@ -1,13 +1,12 @@
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.compiler.targets import TARGETS
+from tests.paths import EXAMPLES
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 # Where the hardware has what an example needs, by the ISA guides; and what the refusal names elsewhere.
 LIMITED = {
     "05": (("gfx908", "gfx90a", "gfx942", "gfx950", "gfx1250"), "no asynchronous copy"),

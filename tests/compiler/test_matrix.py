@@ -4,6 +4,7 @@ import pytest
 
 import wavesim.compiler as wc
 from tests.compiler.targets import TARGETS
+from tests.instructions.case import packed_bits
 from wavesim.arch import load_arch
 from wavesim.semantics.matrix.lane_forms import read_form
 
@@ -18,8 +19,7 @@ def host(dtype):
 def packed(values, dtype):
     """The bytes of each row, low bits first."""
     raw = values.astype(host(dtype)).view(np.uint8)
-    bits = np.unpackbits(raw[..., None], axis=-1, count=min(dtype.bits, 8), bitorder="little")
-    return np.packbits(bits.reshape(len(values), -1), axis=1, bitorder="little")
+    return packed_bits(raw.reshape(len(values), -1), min(dtype.bits, 8))
 
 
 def operations(target):

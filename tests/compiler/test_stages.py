@@ -7,10 +7,10 @@ import pytest
 
 import wavesim
 import wavesim.compiler as wc
+from tests.manual import blocks
+from tests.paths import ROOT
 from wavesim.compiler import _backend
 from wavesim.compiler._values import call
-
-ROOT = Path(__file__).parents[2]
 
 
 @wc.kernel
@@ -108,8 +108,6 @@ def test_the_preshuffled_gemm_at_full_size(arch, monkeypatch):
 
 def test_the_code_in_the_manual_runs(tmp_path):
     script = tmp_path / "manual.py"
-    script.write_text(
-        "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/compiler.md").read_text(), re.S))
-    )
+    script.write_text("\n".join(blocks((ROOT / "docs/compiler.md").read_text(), "python")))
     names = runpy.run_path(str(script))
     np.testing.assert_allclose(names["out"].sum(axis=1), 1, rtol=1e-5)

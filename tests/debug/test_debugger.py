@@ -1,14 +1,13 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import wavesim
 from tests.handwritten import kernel
+from tests.paths import TRANSPOSE
 from wavesim import InputError, KernelFault
 from wavesim.launchfile.reader import read_launch
 
-TRANSPOSE = Path(__file__).parents[2] / "examples/transpose/transpose.s"
+ASSEMBLY = TRANSPOSE / "transpose.s"
 MATRIX = np.arange(64 * 64, dtype=np.float32).reshape(64, 64)
 LOOP = """
 s_mov_b32 s4, 0
@@ -22,7 +21,7 @@ s_cbranch_scc1 again
 
 @pytest.fixture(scope="module")
 def transpose():
-    return wavesim.load(TRANSPOSE, kernel="naive")
+    return wavesim.load(ASSEMBLY, kernel="naive")
 
 
 def visits(debugger, *place, **where):

@@ -96,3 +96,13 @@ def test_the_word_in_which_an_array_ends_may_be_swapped_but_not_stored():
     for body, length in ((add_to_half, 2), ("global_store_dword v0, v0, s[6:7]", 3)):
         with pytest.raises(wavesim.KernelFault, match="4 bytes at address"):
             kernel(address + body).run(1, 1, [None, memory[:length]])
+
+
+def test_a_word_in_which_an_array_ends_is_not_touched_beyond_it():
+    memory = np.arange(1, 9, dtype=np.uint8)
+    code = """global_load_dword v2, v0, s[0:1] offset:4
+        global_atomic_add v0, v1, s[0:1] offset:4"""
+    inputs = {"v0": np.zeros(64, np.uint32), "v1": np.full(64, 0x01010101, np.uint32)}
+    after = wavesim.run_snippet(code, "gfx942", inputs, buffers={"s[0:1]": memory[:6]})
+    assert (after.read("v2") == 0x7FFB0605).all()
+    assert memory.tolist() == [1, 2, 3, 4, 5 + 64, 6 + 64, 7, 8]

@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 
 import wavesim
-from tests.handwritten import kernel
+from tests.handwritten import ARGUMENTS, kernel
 from wavesim.engine.machine import Machine
-
-ARGUMENTS = "s_load_dwordx4 s[4:7], s[0:1], 0\ns_waitcnt lgkmcnt(0)\nv_mov_b32 v10, 0\n"
 
 
 def test_inexact_float_atomics_give_the_same_bits_on_any_threads():

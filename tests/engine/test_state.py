@@ -4,13 +4,8 @@ import numpy as np
 import pytest
 
 import wavesim
-from tests.handwritten import kernel
-from wavesim.arch import load_arch
-from wavesim.isa.loader import parse_statement
-from wavesim.native.microops import SCC
-from wavesim.semantics.facts import facts_of
+from tests.handwritten import ARGUMENTS, kernel
 
-ARGUMENTS = "s_load_dwordx4 s[4:7], s[0:1], 0\ns_waitcnt lgkmcnt(0)\nv_mov_b32 v10, 0\n"
 FOLLOW = f"""{ARGUMENTS}
     s_load_dwordx2 s[8:9], s[4:5], 0
     s_waitcnt lgkmcnt(0)
@@ -132,50 +127,3 @@ def test_mode_is_run_time_state(mode, sum_bits):
     text = "s_setreg_b32 hwreg(HW_REG_MODE, 0, 2), s0\nv_add_f32 v1, 1.0, v0"
     assert wavesim.run_snippet(text, "gfx942", {"s0": mode, "v0": 2.0**-30})["v1"][0] == sum_bits
     assert np.float32(1) + np.float32(2.0**-30) == 1, "the host's rounding is as it was"
-
-
-def test_a_snippet_takes_and_gives_typed_registers():
-    x = np.arange(64, dtype=np.float64)
-    after = wavesim.run_snippet("v_add_f64 v[0:1], v[2:3], s[0:1]", "mi300x", {"v[2:3]": x, "s[0:1]": 0.5})
-    assert np.array_equal(after.read("v[0:1]", np.float64), x + 0.5)
-
-
-@pytest.mark.parametrize(
-    ("registers", "cause"),
-    [
-        ({"v0": np.arange(64)}, "v0 takes 4 bytes"),
-        ({"w3": 1}, "no register"),
-        ({"s0": 1 << 32}, "does not fit"),
-    ],
-)
-def test_a_snippet_refuses_values_that_do_not_fit(registers, cause):
-    with pytest.raises(wavesim.InputError, match=cause):
-        wavesim.run_snippet("s_nop 0", "gfx942", registers)
-
-
-@pytest.mark.parametrize(
-    ("buffer", "cause"), [([1], "must be a NumPy array"), (np.ones(1, ">u4"), "is big-endian")]
-)
-def test_a_snippet_refuses_a_buffer_that_a_kernel_cannot_read(buffer, cause):
-    with pytest.raises(wavesim.InputError, match=rf"the buffer in s\[0:1\] {cause}"):
-        wavesim.run_snippet("s_nop 0", "gfx942", buffers={"s[0:1]": buffer})
-
-
-@pytest.mark.parametrize(
-    ("text", "reads", "writes"),
-    [
-        ("v_fmac_f32 v1, s3, v2", "v1 v2 s3 s126 s127", "v1"),
-        ("v_cmp_lt_u32 vcc, v0, v4", "v0 v4 s126 s127", "s106 s107"),
-        ("s_addc_u32 s1, s2, 5", "s2 scc0", "s1 scc0"),
-        ("ds_read_b64 a[2:3], v7 offset:8", "v7 s126 s127", "a2 a3"),
-    ],
-)
-def test_a_statement_knows_its_registers_from_its_text(text, reads, writes):
-    facts = facts_of(parse_statement(text, "gfx942", 64), load_arch("gfx942"), 64)
-    for uses, expected in ((facts.reads, reads), (facts.writes, writes)):
-        names = {
-            f"{use.file}{use.first + word}".replace(f"s{SCC}", "scc0")
-            for use in uses
-            for word in range(use.size)
-        }
-        assert names == set(expected.split())

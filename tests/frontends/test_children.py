@@ -12,9 +12,9 @@ import pytest
 
 import wavesim
 from tests.handwritten import kernel
+from tests.paths import ROOT
 from wavesim.base.tools import find_tool
 
-ROOT = Path(__file__).parents[2]
 UNWAITED = "v_mov_b32 v1, 0\nds_write_b32 v1, v0\nds_read_b32 v2, v1\nv_mov_b32 v3, v2"
 CHILD = """
 import sys, numpy as np
@@ -82,12 +82,11 @@ def test_an_installed_rocm_keeps_its_place(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("source", "refusal"), [("int one() { return 1; }", ""), ("__global__ void k() {}", "not simulated")]
 )
-def test_hipcc_builds_only_what_needs_no_gpu(source, refusal, llvm_tool, tmp_path, monkeypatch):
+def test_hipcc_builds_only_what_needs_no_gpu(source, refusal, llvm_tool, tmp_path):
     pytest.importorskip("triton")
     llvm_tool("clang")
     if find_tool("hipcc"):
         pytest.skip("ROCm is installed")
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
     (tmp_path / "a.cu").write_text(f"#include <hip/hip_runtime.h>\n{source}\n")
     with wavesim.simulate("gfx942"):
         done = subprocess.run(

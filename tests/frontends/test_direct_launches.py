@@ -1,15 +1,14 @@
 """`Kernel.run` and the bundled compiler, within a session."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import wavesim
 import wavesim.compiler as wc
+from tests.paths import TRANSPOSE
 from wavesim.launchfile.reader import read_launch
 
-TRANSPOSE = Path(__file__).parents[2] / "examples" / "transpose" / "transpose.s"
+ASSEMBLY = TRANSPOSE / "transpose.s"
 
 
 @wc.kernel
@@ -21,7 +20,7 @@ def racy(values):
 
 def transpose(**options):
     matrix, out = np.arange(2048, dtype=np.float32).reshape(2, 32, 32)
-    return wavesim.load(TRANSPOSE, "naive").run(1, (32, 8), [matrix, out, 32], **options)
+    return wavesim.load(ASSEMBLY, "naive").run(1, (32, 8), [matrix, out, 32], **options)
 
 
 def test_the_bundled_compilers_launches_are_the_sessions():

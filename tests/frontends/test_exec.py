@@ -1,17 +1,16 @@
 """`wavesim exec`."""
 
 import json
-import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.manual import blocks
+from tests.paths import ROOT
 from wavesim.cli import main
 
-ROOT = Path(__file__).parents[2]
 # A transpose through an LDS tile with no padding. With "early", it reads a copy that it has not waited for.
 TRANSPOSE = """\
 import sys
@@ -224,8 +223,7 @@ with wavesim.simulate("gfx1201"):
     import triton
     print(triton.runtime.driver.active.get_current_target().arch)
 """
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, env=environment)
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("gfx1201\n", "")
 
 
@@ -271,7 +269,7 @@ def test_the_guide_shows_what_is_printed_and_its_fix_works(tmp_path, capsys):
     tools = ["--banks", "--break", "gluon_transpose.py:20", "--eval", re.search("--eval '(.*)'", guide)[1]]
     assert main(["exec", "--arch", "mi300x", *tools, str(example)]) == 0
     printed = "".join(capsys.readouterr())
-    shown = "[...]\n".join(re.findall(r"```text\n(.*?)```", guide, re.DOTALL)).split("[...]\n")
+    shown = "[...]\n".join(blocks(guide, "text")).split("[...]\n")
     assert [part for part in shown if part not in printed] == []
     lines = example.read_text().splitlines()
     lines[16] = "    layout: gl.constexpr = " + re.search(r"Gluon +(.*)", printed)[1]

@@ -1,17 +1,18 @@
 import json
-import shlex
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import wavesim
+from tests.paths import EXAMPLES
 from wavesim.cli import main
 from wavesim.isa import hip_source
 from wavesim.isa.hip_libraries import find_rocm
 from wavesim.launchfile.reader import read_launch
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "hip"
+pytestmark = pytest.mark.usefixtures("compiler_log")
+EXAMPLE = EXAMPLES / "hip"
 FILL = "// Größe\n__global__ void fill(int* out) {\n  out[threadIdx.x] = VALUE;\n}\n"
 WITH_HOST_CODE = """#include <hip/hip_runtime.h>
 #include <algorithm>
@@ -30,18 +31,6 @@ int main() {
   CHECK(hipDeviceSynchronize());
 }
 """
-
-
-@pytest.fixture(autouse=True)
-def compilations(tmp_path, llvm_tool, monkeypatch):
-    """Counts the compiler's runs that make code."""
-    log, wrapper = tmp_path / "runs", tmp_path / "logging-clang"
-    wrapper.write_text(f'#!/bin/sh\necho "$*" >> {shlex.quote(str(log))}\nexec {llvm_tool("clang")} "$@"\n')
-    wrapper.chmod(0o755)
-    monkeypatch.setenv("WAVESIM_HIP_COMPILER", str(wrapper))
-    monkeypatch.setattr(hip_source, "find_rocm", lambda compiler: None)  # slow for each new compiler
-    monkeypatch.chdir(tmp_path)
-    return lambda: log.read_text().count("-dependency-file")
 
 
 def load(text, encoding="utf-8", arch="gfx942", **options):
@@ -78,11 +67,12 @@ def test_a_file_may_have_its_own_stand_ins():
     assert filled(load(own)) == 5
 
 
-def test_the_cache_follows_headers_and_defines(compilations):
+def test_the_cache_follows_headers_and_defines(compiler_log):
     header, source = Path("a #1.h"), '#include "a #1.h"\n' + FILL.replace("\n", "\r\n")
     header.write_text("#define VALUE (10 + MORE)")
     values = [filled(load(source, "utf-16", defines={"MORE": more})) for more in (True, True, 2)]
-    assert (values, compilations()) == ([11, 11, 12], 2)
+    compilations = compiler_log.read_text().count("-dependency-file")
+    assert (values, compilations) == ([11, 11, 12], 2)
     header.write_text("#define VALUE (20 + MORE)")
     assert filled(load(source, "utf-16", defines={"MORE": 2})) == 22
 

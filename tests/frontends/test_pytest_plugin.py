@@ -5,14 +5,12 @@ import re
 import subprocess
 import sys
 from collections import namedtuple
-from pathlib import Path
 
 import pytest
 
 import wavesim
 from wavesim.frontends.pytest_sample import sample_of
 
-ROOT = Path(__file__).parents[2]
 LIBRARY = """
 import numpy as np
 import pytest
@@ -66,7 +64,7 @@ def test_budget(simulated_gpu):
 
 def run_library(tmp_path, *options, more=""):
     (tmp_path / "test_library.py").write_text(LIBRARY + more)
-    environment = os.environ | {"PYTHONPATH": str(ROOT), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     command = [sys.executable, "-m", "pytest", "-v", "-p", "wavesim.frontends.pytest_plugin", *options]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     return dict(re.findall(r"::(\S+) (PASSED|FAILED|SKIPPED|ERROR)", done.stdout)), done.stdout + done.stderr
@@ -166,18 +164,8 @@ def test_costly_tensor(size):
 
 def test_workers_get_the_gpu_and_a_budget_skips_what_is_too_large_but_hides_no_error(tmp_path):
     pytest.importorskip("torch")
-    options = [
-        "--wavesim",
-        "gfx942",
-        "--wavesim-budget",
-        "1e6",
-        "-k",
-        "costly",
-        "-rsf",
-        "--wavesim-sample",
-        "5",
-    ]
-    _, output = run_library(tmp_path, "-p", "xdist", "-n", "1", *options, more=COSTLY)
+    options = "--wavesim", "gfx942", "--wavesim-budget", "1e6", "--wavesim-sample", "5", "-k", "costly"
+    _, output = run_library(tmp_path, "-p", "xdist", "-n", "1", "-rsf", *options, more=COSTLY)
     assert "1 failed, 2 passed, 2 skipped" in output and "error[missing-wait]" in output
     assert "over the budget of 1,000,000 wave-instructions" in output and "10,000,000,000 elements" in output
     assert "went over --wavesim-budget, in 2 tests" in output

@@ -9,8 +9,9 @@ import pytest
 
 import wavesim
 from tests.handwritten import kernel
+from tests.paths import TRANSPOSE
 
-TRANSPOSE = "examples/transpose/transpose.s"
+ASSEMBLY = TRANSPOSE / "transpose.s"
 # Adds 1 to the first word of the array that its argument's first word points to.
 THROUGH_A_TABLE = """
 s_load_dwordx2 s[4:5], s[0:1], 0
@@ -28,7 +29,7 @@ global_store_dword v1, v2, s[6:7]
 def test_banks_of_an_earlier_launch_leave_the_arrays_alone():
     matrix, out = np.ones((2, 64, 64), np.float32)
     with wavesim.simulate("gfx942") as session:
-        wavesim.load(TRANSPOSE, kernel="naive").run((2, 2), (32, 8), [matrix, out, 64])
+        wavesim.load(ASSEMBLY, kernel="naive").run((2, 2), (32, 8), [matrix, out, 64])
         out[:] = 7
     report = session.results[0].banks()
     assert report.buffers[0].fixes[0].c == "i ^ ((i >> 5) & 31)" and (out == 7).all()
@@ -69,7 +70,7 @@ def test_a_modules_variables_are_those_of_then(llvm_tool, tmp_path):
 
 def test_tensors_come_typed_and_shaped():
     torch = pytest.importorskip("torch")
-    from tests.frontends.test_triton import axpy
+    from tests.frontends.triton_kernels import axpy
 
     with wavesim.simulate("gfx942") as session:
         x = torch.arange(128.0, device="cuda").bfloat16().view(64, 2)[:, 1]

@@ -3,11 +3,11 @@
 import json
 import os
 import re
-from pathlib import Path
 
 import pytest
 
 import wavesim
+from tests.paths import EXAMPLES
 from wavesim.cli import main
 from wavesim.frontends.session import current_stream
 
@@ -43,7 +43,7 @@ def test_gradients_equal_the_hosts_on_each_gpu():
 
 @pytest.mark.parametrize(("target", "words"), [("gfx942", []), ("gfx950", ["bfloat16"]), ("gfx1201", [])])
 def test_a_transformer_block_trains_with_eagers_gradients(target, words, capsys):
-    example = Path(__file__).parents[2] / "examples" / "transformer.py"
+    example = EXAMPLES / "transformer.py"
     # Compiling every config for a tuning would take most of the time.
     with torch._inductor.config.patch({"triton.autotune_pointwise": False}):
         assert main(["exec", "--arch", target, "--timing", "off", "--json", str(example), *words]) == 0
@@ -130,7 +130,7 @@ def test_inputs_are_taken_for_aligned_and_stalls_lie_on_the_generated_source():
 
 
 def test_a_triton_kernel_within_compiled_code_is_part_of_its_graph():
-    from tests.frontends.test_triton import axpy
+    from tests.frontends.triton_kernels import axpy
 
     @torch.compile(fullgraph=True)
     def added(x):

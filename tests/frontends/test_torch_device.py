@@ -12,12 +12,6 @@ torch = pytest.importorskip("torch")
 EVENT_MICROSECONDS = load_arch("mi300x").timing.dispatch.event_microseconds
 
 
-@pytest.fixture
-def session():
-    with wavesim.simulate("gfx942") as session:
-        yield session
-
-
 def test_tensors_know_their_device(session):
     host = torch.arange(4.0)
     device = torch.ones(4, device="cuda")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import wavesim
+from tests.instructions.case import TARGETS
 from wavesim.arch import load_arch
 from wavesim.launchfile.reader import read_launch
 
@@ -15,22 +16,11 @@ torch = pytest.importorskip("torch")
 triton = pytest.importorskip("triton")
 tl = pytest.importorskip("triton.language")
 TensorDescriptor = pytest.importorskip("triton.tools.tensor_descriptor").TensorDescriptor
+axpy = pytest.importorskip("tests.frontends.triton_kernels").axpy
 EVENT_MICROSECONDS = load_arch("mi300x").timing.dispatch.event_microseconds
 
 
-@pytest.fixture
-def session():
-    with wavesim.simulate("gfx942") as session:
-        yield session
-
-
-@triton.jit
-def axpy(x, y, a, n, stride, BLOCK: tl.constexpr):
-    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    tl.store(y + at, a * tl.load(x + at * stride, at < n) + tl.load(y + at, at < n), at < n)
-
-
-@pytest.mark.parametrize("arch", ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"])
+@pytest.mark.parametrize("arch", TARGETS)
 def test_one_kernel_runs_on_every_target(arch):
     with wavesim.simulate(arch) as session:
         x, y = torch.arange(1000.0, device="cuda"), torch.ones(1000, device="cuda")
@@ -66,7 +56,7 @@ def test_views_and_aliases_share_memory(session, library):
 
 
 def test_an_overrun_is_a_fault_that_names_the_tensor_and_the_line(session):
-    with pytest.raises(wavesim.KernelFault, match=r"(?s)test_triton\.py:\d+.* x\b"):
+    with pytest.raises(wavesim.KernelFault, match=r"(?s)triton_kernels\.py:\d+.* x\b"):
         axpy[(1,)](torch.ones(100), torch.ones(128), 1.0, 128, 1, BLOCK=128)
 
 

@@ -1,12 +1,10 @@
 import importlib.util
-import json
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from wavesim.cli import main
 from wavesim.gpu import runner, worker
 from wavesim.validate.capture import rocprof
 
@@ -40,14 +38,3 @@ def quick_stand_in(stand_in, monkeypatch):
     """The worker runs in this process, as a new one takes seconds to load the simulator."""
     monkeypatch.setattr(runner, "_supervise", lambda folder, timeout, wrapper: worker.serve(folder))
     return stand_in
-
-
-@pytest.fixture
-def command(capsys):
-    """Runs `wavesim ... --json`, and gives its status and its document."""
-
-    def run(*words):
-        status = main([*map(str, words), "--json"])
-        return status, json.loads(capsys.readouterr().out)
-
-    return run

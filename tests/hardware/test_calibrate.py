@@ -1,7 +1,6 @@
-"""Calibration and the instruction tests, on the stand-in for HIP."""
+"""Calibration, on the stand-in for HIP."""
 
 import fnmatch
-import json
 
 import pytest
 import yaml
@@ -52,7 +51,7 @@ def number_at(arch, path):
 @pytest.mark.parametrize(
     ("gpu", "matrix"), [("mi300x", "v_mfma_f32_32x32x8_f16"), ("rx7900xtx", "v_wmma_f32_16x16x16_f16")]
 )
-def test_calibration_recovers_altered_numbers(quick_stand_in, command, tmp_path, monkeypatch, gpu, matrix):
+def test_calibration_recovers_altered_numbers(quick_stand_in, as_json, tmp_path, monkeypatch, gpu, matrix):
     monkeypatch.setattr("wavesim.validate.calibrate.calibration._REPEATS", 1)
     monkeypatch.setattr("wavesim.validate.calibrate.probes._CLOCK_ROUNDS", 1)
     for name, text in (("small", SMALL), ("altered", ALTERED)):
@@ -61,7 +60,7 @@ def test_calibration_recovers_altered_numbers(quick_stand_in, command, tmp_path,
     monkeypatch.setenv("STAND_IN_UNITS", "2")
     monkeypatch.setenv("STAND_IN_MHZ", str(int(load_arch(gpu).clock_mhz)))
     monkeypatch.setenv("STAND_IN_ARCH", str(tmp_path / "altered.yaml"))
-    status, report = command("calibrate", "--arch", tmp_path / "small.yaml", "-o", tmp_path / "found.yaml")
+    status, report = as_json("calibrate", "--arch", tmp_path / "small.yaml", "-o", tmp_path / "found.yaml")
     assert status == 0 and report["notes"][1:] == []
     found, altered = (load_arch(tmp_path / f"{name}.yaml") for name in ("found", "altered"))
     paths = [tuple(reading["path"]) for reading in report["readings"]]
@@ -75,10 +74,10 @@ def test_calibration_recovers_altered_numbers(quick_stand_in, command, tmp_path,
     assert len(paths) == 24 and found.grade("timing.lds.read_latency") == "assumed"
 
 
-def test_a_config_that_leaves_the_probes_nothing_to_measure(quick_stand_in, command, tmp_path):
+def test_a_config_that_leaves_the_probes_nothing_to_measure(quick_stand_in, as_json, tmp_path):
     (tmp_path / "gpu.yaml").write_text("inherits: mi300x\ntiming: {memory: {dram: {gb_per_s: null}}}")
     words = ("--arch", tmp_path / "gpu.yaml", "--only", "bandwidth", "-o", tmp_path / "found.yaml")
-    status, report = command("calibrate", *words)
+    status, report = as_json("calibrate", *words)
     assert status == 2 and "has no number" in report["error"]["message"]
 
 
@@ -92,24 +91,3 @@ def test_llvm_builds_every_probe(gpu, llvm_tool):
         writer.dialect.module(kernels, writer.wave_size), "probes", target, writer.wave_size
     )
     assert all(f"{kernel.name}.kd".encode() in code for kernel in kernels)
-
-
-@pytest.mark.parametrize(
-    ("target", "match"), [("gfx942", "ds_write_b64"), ("gfx1201", "v_add_co_u32"), ("gfx908", "s_addc_u32")]
-)
-def test_instruction_tests_run_on_a_device(quick_stand_in, command, tmp_path, monkeypatch, target, match):
-    monkeypatch.setenv("STAND_IN_TARGETS", target)
-    family = {"ds": "transfers", "v": "vector_integer", "s": "scalar_integer"}[match.partition("_")[0]]
-    words = ("verify", "--family", family, "--match", match, "-o", tmp_path / "report.json")
-    status, report = command(*words)
-    count = report["families"][family]["agrees"]
-    assert status == 0 and count and not report["cases"] and not report["device"]["is_hardware"]
-    assert json.loads((tmp_path / "report.json").read_text()) == report
-    monkeypatch.setenv("STAND_IN_LAUNCH", "skip")
-    status, report = command(*words)
-    assert status == 1 and report["families"][family]["differs"] == count
-
-
-def test_instruction_tests_need_a_checkout(command, tmp_path):
-    status, report = command("verify", "--checkout", tmp_path)
-    assert status == 2 and "clone its source" in report["error"]["message"]

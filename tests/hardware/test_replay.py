@@ -6,26 +6,19 @@ from pathlib import Path
 
 import pytest
 
+from tests.hardware.profiler_tables import COUNTERS, STATISTICS
 from wavesim.base.errors import InputError
 from wavesim.cli import main
 from wavesim.validate.recordings.traces import read_recording
 
 SAMPLE = Path(__file__).parent / "sample-v1.json"
-STATISTICS = """"CodeObj","Vaddr","Instruction","Hitcount","Latency","Stall","Idle","Source"
-3,256,"; gemm",0,0,0,0,""
-3,256,"s_waitcnt vmcnt(0)",4,8420,8400,12,"/src/gemm.py:41 -> /src/main.py:7"
-"""
-COUNTERS = """"Dispatch_Id","Kernel_Name","Counter_Name","Counter_Value","Start_Timestamp","End_Timestamp"
-1,"f(int, int)","SQ_LDS_BANK_CONFLICT",1.28000000e+02,9007199254740993,9007199254742994
-1,"f(int, int)","SQ_WAVES",4,9007199254740993,9007199254742994
-"""
 
 
 @pytest.fixture
-def replay(capsys):
+def replay(as_json):
     def run(*words, status=0):
-        assert main(["replay", *map(str, words), "--json"]) == status
-        report = json.loads(capsys.readouterr().out)
+        outcome, report = as_json("replay", *words)
+        assert outcome == status
         return report["error"]["message"] if status else report
 
     return run

@@ -5,7 +5,6 @@ import dataclasses
 import io
 import math
 import os
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +12,7 @@ from elftools.elf.elffile import ELFFile
 
 import wavesim
 import wavesim.compiler as wc
+from tests.paths import TRANSPOSE
 from wavesim.arch import load_arch
 from wavesim.gpu import hip, runner
 from wavesim.gpu.jobs import Device, Outcome, Plan
@@ -23,7 +23,6 @@ from wavesim.runtime.options import Options
 from wavesim.validate.capture.stored import read_capture
 from wavesim.validate.dialect import Dialect, Handwritten
 
-TRANSPOSE = Path(__file__).parents[2] / "examples/transpose"
 ADD_ONE = """
 s_load_dwordx2 s[4:5], s[0:1], 0
 s_waitcnt lgkmcnt(0)
@@ -58,16 +57,16 @@ def real_hip(monkeypatch):
     return library
 
 
-def test_no_library(command, monkeypatch, tmp_path):
+def test_no_library(as_json, monkeypatch, tmp_path):
     monkeypatch.setenv("WAVESIM_HIP_LIBRARY", str(tmp_path / "libamdhip64.so"))
-    status, report = command("capture", TRANSPOSE / "naive.yaml", "-o", tmp_path / "out")
+    status, report = as_json("capture", TRANSPOSE / "naive.yaml", "-o", tmp_path / "out")
     assert status == 2 and "cannot load the HIP library" in report["error"]["message"]
     assert not list(tmp_path.iterdir())
 
 
-def test_real_library_without_a_device(real_hip, command, tmp_path):
+def test_real_library_without_a_device(real_hip, as_json, tmp_path):
     """Every entry point is resolved before the devices are counted."""
-    status, report = command("capture", TRANSPOSE / "naive.yaml", "-o", tmp_path / "out")
+    status, report = as_json("capture", TRANSPOSE / "naive.yaml", "-o", tmp_path / "out")
     assert status == 2 and "HIP finds no AMD GPU (hipErrorNoDevice" in report["error"]["message"]
 
 
@@ -145,10 +144,10 @@ def test_the_timeout_is_for_launches_and_not_for_a_profilers_decoding(stand_in, 
         runner.run_jobs(device, [job], Plan(timeout=4), slow)
 
 
-def test_code_for_a_sister_gpu_is_rebuilt_or_refused(quick_stand_in, kernels, command, tmp_path, monkeypatch):
+def test_code_for_a_sister_gpu_is_rebuilt_or_refused(quick_stand_in, kernels, as_json, tmp_path, monkeypatch):
     monkeypatch.setenv("STAND_IN_TARGETS", "gfx1101")
     folder = kernels / "hip_saxpy_tail"
-    status, _ = command("capture", folder / "gfx1100.json", "--arch", "rx7800xt", "-o", tmp_path / "c")
+    status, _ = as_json("capture", folder / "gfx1100.json", "--arch", "rx7800xt", "-o", tmp_path / "c")
     assert status == 0 and read_capture(tmp_path / "c").job.code_object[48] == 0x46
     built = toolchain.code_object((folder / "gfx1100.s").read_text(), "saxpy", "gfx1100", 32)
     with pytest.raises(wavesim.InputError, match="built for gfx1100, and HIP does not load that on gfx1101"):

@@ -116,22 +116,22 @@ args: []
 """
 
 
-def test_a_capture_holds_the_variables_and_compares_them(source, command, tmp_path):
+def test_a_capture_holds_the_variables_and_compares_them(source, as_json, tmp_path):
     (tmp_path / "launch.yaml").write_text(LAUNCH)
-    status, captured = command("capture", tmp_path / "launch.yaml", "-o", tmp_path / "c", "--repeats", 3)
+    status, captured = as_json("capture", tmp_path / "launch.yaml", "-o", tmp_path / "c", "--repeats", 3)
     assert status == 0 and not captured["outputs_vary"] and len(captured["notes"]) == 2
     capture = read_capture(tmp_path / "c")
     buffers, outputs = {each.name: each for each in capture.buffers}, list(capture.outcome.outputs[0])
     assert buffers["log"].view(outputs[buffers["log"].memory]).tolist() == [2, 0]
-    status, report = command("compare", tmp_path / "c")
+    status, report = as_json("compare", tmp_path / "c")
     assert status == 0 and report["timelines"]
     outputs[buffers["calls"].memory] = np.int32(7).tobytes()
     write_capture(dataclasses.replace(capture, outcome=Outcome([1.0], [outputs])), tmp_path / "c")
-    status, report = command("compare", tmp_path / "c")
+    status, report = as_json("compare", tmp_path / "c")
     assert status == 1 and [each["buffer"] for each in report["buffers"] if each["different"]] == ["calls"]
 
 
 @pytest.mark.parametrize("name", ["sample-v1-pointers.capture", "sample-v2.capture"])
-def test_stored_captures_with_pointers(command, name):
-    status, report = command("compare", Path(__file__).with_name(name))
+def test_stored_captures_with_pointers(as_json, name):
+    status, report = as_json("compare", Path(__file__).with_name(name))
     assert status == 0 and len(report["buffers"]) >= 2

@@ -30,3 +30,13 @@ class Case:
     wave_size: int | None = None
     ulps: int = 0
     fault: str | None = None
+
+
+def register_range(file, first, count):
+    return f"{file}[{first}:{first + count - 1}]" if count > 1 else f"{file}{first}"
+
+
+def packed_bits(elements, bits):
+    """Bytes, from the low bits of the elements of the last axis, with no padding between them."""
+    stream = (elements[..., None] >> np.arange(bits) & 1).reshape(*elements.shape[:-1], -1)
+    return np.packbits(stream.astype(np.uint8), axis=-1, bitorder="little")

@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 
 from tests.instructions import float_reference as ref
-from tests.instructions.case import CDNA, Case
+from tests.instructions.case import CDNA, Case, packed_bits
 from tests.instructions.float_reference import DTYPES, LANES, OLD, random_words, register, wide
 from wavesim.isa.targets import mnemonics
 
@@ -34,10 +34,7 @@ def next_random(words):
 def packed(values):
     """[lane, element] as [lane, byte], with no padding between elements."""
     bits = ml_dtypes.finfo(values.dtype).bits
-    if bits >= 8:
-        return values
-    planes = np.unpackbits(values.view(np.uint8)[..., None], axis=2, bitorder="little")[..., :bits]
-    return np.packbits(planes.reshape(LANES, -1), axis=1, bitorder="little")
+    return values if bits >= 8 else packed_bits(values.view(np.uint8), bits)
 
 
 def placed(values, part):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.instructions.case import Case
+from tests.instructions.case import Case, packed_bits
 from tests.instructions.memory_case import holding, lanes_of, matching, registers
 
 # Figure "WMMA Load-Transpose Instructions" of the CDNA5 guide: the lane that reads each column of K. Where
@@ -15,22 +15,16 @@ WMMA_READERS = {
 }
 
 
-def packed(elements, bits):
-    """Bytes, from the elements of the last axis."""
-    stream = (elements[..., None] >> np.arange(bits) & 1).reshape(*elements.shape[:-1], -1)
-    return np.packbits(stream.astype(np.uint8), axis=-1, bitorder="little")
-
-
 def _wmma_case(name, bits, wave_size=32):
     readers = np.array(WMMA_READERS[bits])
     depth = readers.shape[1]
     columns = np.random.default_rng(0).integers(0, 2**bits, (depth, 16))
-    memory = packed(columns, bits)
+    memory = packed_bits(columns, bits)
     address = np.full(wave_size, 1 << 30, np.uint32)
     address[readers] = (np.arange(depth) * 16 + np.arange(len(readers))[:, None] * 8) * bits // 8
     # Lanes 0 to 15 hold the first half of K for their row, and a wave64 halves each lane's share again.
     rows = np.vstack(np.hsplit(columns.T, 2))
-    expected = packed(np.vstack(np.hsplit(rows, wave_size // 32)), bits)
+    expected = packed_bits(np.vstack(np.hsplit(rows, wave_size // 32)), bits)
     data, in_lds = registers(8, expected.shape[1]), name.startswith("ds_")
     given = {"v1": address} | ({"exec": 1} if in_lds else {})  # LDS loads ignore EXEC
     code = f"{name} {data}, v1" + ("" if in_lds else ", s[0:1]")
@@ -42,8 +36,8 @@ def _wmma_case(name, bits, wave_size=32):
 def _mfma_case(name, size, bits):
     """Each run of 16 lanes reads a block of K x 16 elements in order, and a lane gets one of its columns."""
     blocks = np.random.default_rng(0).integers(0, 2**bits, (4, 8 * size // bits, 16))
-    memory = np.pad(packed(blocks.reshape(64, -1), bits), ((0, 0), (0, 16 - size)))
-    expected = packed(blocks.transpose(0, 2, 1).reshape(64, -1), bits)
+    memory = np.pad(packed_bits(blocks.reshape(64, -1), bits), ((0, 0), (0, 16 - size)))
+    expected = packed_bits(blocks.transpose(0, 2, 1).reshape(64, -1), bits)
     data = registers(8, size)
     return Case(f"{name} {data}, v2", {"v2": 16 * lanes_of("gfx950")}, {data: expected}, lds=memory)
 

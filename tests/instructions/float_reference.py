@@ -12,7 +12,7 @@ from fractions import Fraction
 import ml_dtypes
 import numpy as np
 
-from tests.instructions.case import Case, default_wave_size
+from tests.instructions.case import Case, default_wave_size, register_range
 from wavesim.isa.targets import mnemonics
 
 LANES = 64
@@ -108,8 +108,7 @@ def random_words(seed):
 
 def register(first, values):
     """The name of the registers, from `first` on, that hold one lane of `values`."""
-    count = -(-values[0].nbytes // 4)
-    return f"v{first}" if count == 1 else f"v[{first}:{first + count - 1}]"
+    return register_range("v", first, -(-values[0].nbytes // 4))
 
 
 def in_half(values, high=False, other=OLD):

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from tests.instructions.case import RDNA, default_wave_size
+from tests.instructions.case import RDNA, default_wave_size, register_range
 from wavesim.isa.targets import mnemonics
 
 
@@ -81,7 +81,7 @@ def samples(seed, kinds, count):
 
 
 def register(file, first, bits):
-    return f"{file}{first}" if bits <= 32 else f"{file}[{first}:{first + bits // 32 - 1}]"
+    return register_range(file, first, bits // 32)
 
 
 def lanes_of(numbers, bits=32):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import ml_dtypes
 import numpy as np
 
-from tests.instructions.case import Case
+from tests.instructions.case import Case, register_range
 
 DTYPES = {
     **{"f64": np.float64, "f32": np.float32, "xf32": np.float32, "f16": np.float16},
@@ -140,7 +140,7 @@ class Product:
 
 
 def _registers(file, first, operand):
-    return f"{file}[{first}:{first + operand.registers - 1}]" if operand.registers > 1 else f"{file}{first}"
+    return register_range(file, first, operand.registers)
 
 
 def with_signs(product):

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from tests.instructions.case import CDNA, default_wave_size
+from tests.instructions.case import CDNA, default_wave_size, register_range
 from wavesim.isa.targets import mnemonics
 
 RECORD = 32  # bytes for each lane
@@ -25,7 +25,7 @@ def lanes_of(target):
 
 def registers(first, size, file="v"):
     """Those that hold `size` bytes."""
-    return f"{file}{first}" if size <= 4 else f"{file}[{first}:{first + -(-size // 4) - 1}]"
+    return register_range(file, first, -(-size // 4))
 
 
 def descriptor(target, records, stride=0, flags=None):

@@ -8,7 +8,7 @@ from collections import defaultdict
 import pytest
 
 from tests.instructions.case import CDNA, TARGETS, default_wave_size
-from tests.instructions.test_cases import FAMILIES, cases_of, problems_of
+from tests.instructions.families import FAMILIES, cases_of, problems_of
 
 # Forms that the guides describe, and for which LLVM 22 has no syntax.
 BEYOND_LLVM = {

@@ -3,14 +3,23 @@
 import json
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
+from tests.paths import KERNELS
 from wavesim.isa.loader import load_program
 
-KERNELS = Path(__file__).parent.parent / "kernels"
 CASES = sorted(f"{path.parent.name}/{path.stem}" for path in KERNELS.glob("*/gfx*.s"))
+
+
+@pytest.fixture(scope="module", params=CASES)
+def case(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def program(case):
+    return load_program(KERNELS / f"{case}.s")
 
 
 @pytest.fixture
@@ -21,9 +30,7 @@ def binary(case, hardware_data):
     return path
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_every_instruction_is_known_and_the_kernel_matches_its_launch(case):
-    program = load_program(KERNELS / f"{case}.s")
+def test_every_instruction_is_known_and_the_kernel_matches_its_launch(case, program):
     launch = json.loads((KERNELS / f"{case}.json").read_text())
     (kernel,) = program.kernels
     assert [i.statement.problem for i in program.instructions if i.statement.problem] == []
@@ -31,8 +38,7 @@ def test_every_instruction_is_known_and_the_kernel_matches_its_launch(case):
     assert sum(not argument.hidden for argument in kernel.arguments) == len(launch["args"])
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_the_code_object_gives_the_same_program(case, binary, llvm_tool, monkeypatch):
+def test_the_code_object_gives_the_same_program(program, binary, llvm_tool, monkeypatch):
     monkeypatch.setenv("WAVESIM_OBJDUMP", llvm_tool("llvm-objdump"))
 
     def outline(program):
@@ -48,12 +54,10 @@ def test_the_code_object_gives_the_same_program(case, binary, llvm_tool, monkeyp
         descriptor = {key: value for key, value in kernel.descriptor.items() if not key.startswith(skipped)}
         return code, descriptor, kernel.entry - start, kernel.arguments, kernel.wave_size, kernel.agprs
 
-    assert outline(load_program(binary)) == outline(load_program(KERNELS / f"{case}.s"))
+    assert outline(load_program(binary)) == outline(program)
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_offsets_equal_the_disassembly(case, binary, llvm_tool):
-    program = load_program(KERNELS / f"{case}.s")
+def test_offsets_equal_the_disassembly(program, binary, llvm_tool):
     true16 = ["--mattr=+real-true16"] if len(program.target) == 7 else []
     command = [llvm_tool("llvm-objdump"), "-d", *true16, binary]
     listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout

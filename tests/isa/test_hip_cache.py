@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from pathlib import Path
 
 import pytest
@@ -10,19 +9,8 @@ import pytest
 from wavesim.arch import load_arch
 from wavesim.isa import hip_source
 
+pytestmark = pytest.mark.usefixtures("compiler_log")
 KERNEL = "\n__global__ void k(int* x) { *x = 7000 + K; }\n"
-
-
-@pytest.fixture(autouse=True)
-def runs(tmp_path, llvm_tool, monkeypatch):
-    """Counts the runs of a compiler that stands behind a wrapper, as clang does behind hipcc."""
-    log, wrapper = tmp_path / "runs", tmp_path / "wrapper"
-    wrapper.write_text(f'#!/bin/sh\necho >> {shlex.quote(str(log))}\nexec {llvm_tool("clang")} "$@"\n')
-    wrapper.chmod(0o755)
-    monkeypatch.setenv("WAVESIM_HIP_COMPILER", str(wrapper))
-    monkeypatch.setattr(hip_source, "find_rocm", lambda compiler: None)  # slow for each new compiler
-    monkeypatch.chdir(tmp_path)
-    return lambda: len(log.read_text())
 
 
 def write(name, text):
@@ -38,7 +26,7 @@ def value(*flags):
     return int(re.search(r"v_mov_b32\S* v\d, (0x1b\w\w)", assembly(*flags).read_text())[1], 16) - 7000
 
 
-def test_a_new_header_shadows_an_old_one(runs):
+def test_a_new_header_shadows_an_old_one(compiler_log):
     write("k.hip", '#include "deep/outer.h"' + KERNEL)
     write("last/deep/outer.h", '#include "in/tile.h"')
     flags = ("-Imissing at first", "-Ilast")
@@ -46,9 +34,9 @@ def test_a_new_header_shadows_an_old_one(runs):
     for number, folder in enumerate(("last", "missing at first", ".", "last/deep")):
         write(f"{folder}/in/tile.h", f"#define K {number}")
         assert value(*flags) == number
-    before = runs()
+    before = compiler_log.read_text()
     write("output.txt", "")
-    assert (value(*flags), runs()) == (3, before)
+    assert (value(*flags), compiler_log.read_text()) == (3, before)
 
 
 @pytest.mark.parametrize("operand", ['"extra.h"', "NAME"])

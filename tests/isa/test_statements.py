@@ -6,11 +6,11 @@ import subprocess
 
 import pytest
 
+from tests.instructions.case import TARGETS
 from wavesim.base.errors import InputError
 from wavesim.isa.loader import assemble, mnemonics, parse_statement
 from wavesim.isa.program import EXEC, NULL, TTMP, VCC, Operand, Unit
 
-TARGETS = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"]
 CONSTANTS = re.findall(
     r"\S+",
     """0 -16 -17 64 65 0xffff 0xffffffff 0x3c00 0x3f80 0x3f800000 0x3e22f983 0x3ff00000 0x3ff0000000000000

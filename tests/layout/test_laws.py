@@ -1,8 +1,6 @@
 """The algebra against its defining laws, and against tensor-layouts as an independent implementation."""
 
 import operator
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -10,6 +8,7 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 import wavesim.layout as wl
+from tests.processes import python
 from wavesim.layout import Layout, LayoutError, Swizzle, cosize, size
 
 examples = settings(max_examples=50, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -232,7 +231,7 @@ def test_run_time_values_give_what_constants_give(a, b, index):
 
 def test_the_algebra_loads_nothing_of_the_simulator():
     script = "import sys, wavesim.layout; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    [loaded] = python(script)
     others = {name for name in loaded.split() if name.startswith(("wavesim.", "numba", "matplotlib"))}
     assert {name for name in others if not name.startswith("wavesim.layout")} == {
         "wavesim.base",

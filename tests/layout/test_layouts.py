@@ -1,13 +1,13 @@
 """Shared layouts, drawings, mistakes, and the manual's examples."""
 
 import doctest
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 import wavesim.layout as wl
+from tests.paths import ROOT
 from wavesim.layout import Layout, LayoutError, Swizzle
 
 ROW_MAJOR = Layout((4, 8), (8, 1))
@@ -97,7 +97,7 @@ def test_a_notebook_gets_every_cell():
 
 
 def test_the_manual_shows_real_output():
-    page = (Path(__file__).parents[2] / "docs/layouts.md").read_text().replace("```", "")
+    page = (ROOT / "docs/layouts.md").read_text().replace("```", "")
     outcome = doctest.DocTestRunner().run(
         doctest.DocTestParser().get_doctest(page, {}, "layouts.md", None, 0)
     )

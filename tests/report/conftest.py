@@ -1,33 +1,31 @@
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import wavesim
+from tests.paths import TRANSPOSE
 from tests.report.browsing import SCREEN
-from wavesim.cli import main
 from wavesim.launchfile.reader import read_launch
 from wavesim.report.archive import load_report
 from wavesim.report.html import save_page
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "transpose"
 QUIET_BROWSER = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
 
 
 @pytest.fixture(scope="session")
 def example():
-    return EXAMPLE
+    return TRANSPOSE
 
 
 @pytest.fixture(scope="session")
 def naive():
-    return read_launch(EXAMPLE / "naive.yaml").run()
+    return read_launch(TRANSPOSE / "naive.yaml").run()
 
 
 @pytest.fixture(scope="session")
 def padded():
-    return read_launch(EXAMPLE / "padded.yaml").run()
+    return read_launch(TRANSPOSE / "padded.yaml").run()
 
 
 @pytest.fixture(scope="session")
@@ -46,12 +44,6 @@ def run_gemm(kernels):
 @pytest.fixture(scope="session")
 def gemm(run_gemm):
     return run_gemm(512)
-
-
-@pytest.fixture
-def command(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return lambda *words: (main([str(word) for word in words]), *capsys.readouterr())
 
 
 @pytest.fixture(scope="module")
@@ -110,5 +102,5 @@ def show_reports(open_page, tmp_path):
 @pytest.fixture(scope="session")
 def naive_report(naive, tmp_path_factory):
     path = tmp_path_factory.mktemp("saved") / "naive.wavesim"
-    naive.save(path, sources=EXAMPLE)
+    naive.save(path, sources=TRANSPOSE)
     return load_report(path)

@@ -24,10 +24,10 @@ from tests.report.browsing import (
 )
 from wavesim.base.errors import Site
 from wavesim.report.model import Advice
+from wavesim.report.steps import GROUPS
 from wavesim.report.timeline_plot import STALL_COLOURS, WORK_COLOURS
 
 MARKUP = "</script><img src=x onerror=alert(1)><b id=injected>$title"
-GROUPS = ("matrix", "vector", "lds", "memory", "scalar", "barrier")
 # Machado, Oliveira and Fernandes 2009, at severity 1, on linear RGB.
 VISION = {
     "typical": np.eye(3),

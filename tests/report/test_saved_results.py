@@ -1,18 +1,19 @@
 import json
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import wavesim
+from tests.paths import RESULT_OF_VERSION_1
 from wavesim.report import archive
-
-VERSION_1 = Path(__file__).parent / "version1.wavesim"
 
 
 def altered(path, change=lambda document: None, **members):
-    with zipfile.ZipFile(VERSION_1) as original, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as copy:
+    with (
+        zipfile.ZipFile(RESULT_OF_VERSION_1) as original,
+        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as copy,
+    ):
         contents = {name: original.read(name) for name in original.namelist()}
         change(document := json.loads(contents["report.json"]))
         for name, data in (contents | {"report.json": json.dumps(document)} | members).items():
@@ -22,13 +23,14 @@ def altered(path, change=lambda document: None, **members):
 
 
 def test_version_1_can_still_be_read_and_shown(tmp_path):
-    saved = wavesim.load_result(VERSION_1)
+    saved = wavesim.load_result(RESULT_OF_VERSION_1)
     # Four workgroups each read their tile in 32 accesses, whose two phases have a 32-way conflict.
     assert saved.lds_conflict_cycles == 4 * 32 * 31
     assert saved.findings == []
     assert saved.figure().axes[0].get_xlim()[1] == saved.cycles
     saved.html(tmp_path / "page.html")
     saved.perfetto(tmp_path / "t.pftrace")
+    assert all(b"naive" in (tmp_path / name).read_bytes() for name in ("page.html", "t.pftrace"))
 
 
 def test_a_saved_result_gives_the_same_outputs(gemm, tmp_path):
@@ -74,12 +76,12 @@ def test_the_pipeline_diagram_is_printed_or_part_of_the_json(command, gemm):
     [
         (["absent"], "cannot read absent"),
         ([__file__], "is not a saved result"),
-        ([VERSION_1, "--html", VERSION_1], "already uses that file"),
-        ([VERSION_1, "--html", "a", "--png", "a"], "already uses that file"),
-        ([VERSION_1, VERSION_1, "--png", "a"], "only --html shows two"),
-        ([VERSION_1, "--cycles", "5:1", "--html", "a"], "rising range"),
-        ([VERSION_1, "--cycles", "1:5"], "--cycles applies to"),
-        ([VERSION_1, "--pipeline"], "no hot loop"),
+        ([RESULT_OF_VERSION_1, "--html", RESULT_OF_VERSION_1], "already uses that file"),
+        ([RESULT_OF_VERSION_1, "--html", "a", "--png", "a"], "already uses that file"),
+        ([RESULT_OF_VERSION_1, RESULT_OF_VERSION_1, "--png", "a"], "only --html shows two"),
+        ([RESULT_OF_VERSION_1, "--cycles", "5:1", "--html", "a"], "rising range"),
+        ([RESULT_OF_VERSION_1, "--cycles", "1:5"], "--cycles applies to"),
+        ([RESULT_OF_VERSION_1, "--pipeline"], "no hot loop"),
     ],
 )
 def test_a_wrong_command_is_refused(command, tmp_path, words, message):
@@ -115,17 +117,21 @@ def test_a_damaged_document_is_named(tmp_path, change, message):
 
 
 def test_damaged_steps_and_oversize_documents_are_refused(tmp_path, monkeypatch):
-    size = zipfile.ZipFile(VERSION_1).getinfo("steps/0").file_size
+    size = zipfile.ZipFile(RESULT_OF_VERSION_1).getinfo("steps/0").file_size
     for data, message in ((None, "has no steps/0"), (b"\xff" * size, "names a line")):
         with pytest.raises(wavesim.InputError, match=message):
             wavesim.load_result(altered(tmp_path / "bad", **{"steps/0": data}))
     monkeypatch.setattr(archive, "MAX_DOCUMENT_BYTES", 1000)
     with pytest.raises(wavesim.InputError, match="larger than its limit"):
-        wavesim.load_result(VERSION_1)
+        wavesim.load_result(RESULT_OF_VERSION_1)
 
 
 def test_a_cut_or_corrupted_file_is_refused_or_reads_the_same(tmp_path):
-    data, good, refused = VERSION_1.read_bytes(), wavesim.load_result(VERSION_1)._report([]), 0
+    data, good, refused = (
+        RESULT_OF_VERSION_1.read_bytes(),
+        wavesim.load_result(RESULT_OF_VERSION_1)._report([]),
+        0,
+    )
     for place in [*range(0, len(data), 53), *range(len(data) - 320, len(data))]:
         for bad in (data[:place], data[:place] + bytes([data[place] ^ 0xFF]) + data[place + 1 :]):
             (tmp_path / "bad").write_bytes(bad)
@@ -138,4 +144,4 @@ def test_a_cut_or_corrupted_file_is_refused_or_reads_the_same(tmp_path):
 
 def test_keys_of_a_later_release_are_passed_over(tmp_path):
     later = altered(tmp_path / "later", lambda document: document["report"].update(novelty=[1]))
-    assert wavesim.load_result(later).cycles == wavesim.load_result(VERSION_1).cycles
+    assert wavesim.load_result(later).cycles == wavesim.load_result(RESULT_OF_VERSION_1).cycles

@@ -4,17 +4,16 @@ import json
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import wavesim
+from tests.paths import RESULT_OF_VERSION_1
 from wavesim.launchfile.reader import read_launch
 from wavesim.report import steps
 from wavesim.report.archive import load_report
 
-VERSION_1 = Path(__file__).parent / "version1.wavesim"
 CASES = [
     (["--no-checks"], "(checks off)"),
     (["--silence", "lds-race"], "(silenced: lds-race)"),
@@ -98,7 +97,7 @@ def test_the_saved_launch_of_a_script_that_failed_is_no_success(command, example
 
 
 def test_a_result_of_the_first_release_does_not_claim_checks(command, open_page, tmp_path):
-    out = command("report", VERSION_1, "--html", "a.html", "--save-result", "again")[1]
+    out = command("report", RESULT_OF_VERSION_1, "--html", "a.html", "--save-result", "again")[1]
     assert "(checks unknown)" in headline(out) and command("report", "again")[1] == out
     assert "No findings" not in open_page(tmp_path / "a.html").inner_text("body")
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import wavesim
-from wavesim.report.launch_tables import readable_names
 
 
 @pytest.fixture(scope="module")
@@ -57,19 +56,3 @@ def test_the_trace_has_launches_by_stream_and_their_waves_within_them(session, t
     own = events_under("Launch 2: padded")
     assert len(own) > 1000 and all(ends[1] <= each.timestamp <= ends[2] for each in own)
     assert own[0].track_event.flow_ids == other[0].track_event.flow_ids != []
-
-
-def test_instances_of_a_template_get_names_that_tell_them_apart():
-    long = "80" + "x" * 80
-    expected = {
-        "_ZN3lib4onlyILi4EEEvPf": "only",
-        "_ZN3lib3sumILi64EfEEvPT0_": "sum<64, float>",
-        "_ZN3lib3sumILi256ENS_4pairEEEvPT0_": "sum<256, pair>",
-        "_ZN1a4copyEPf": "a::copy",
-        "_ZN1b4copyEPf": "b::copy",
-        "_Z4fillPf": "fill(float *)",
-        "_Z4fillPi": "fill(int *)",
-        f"_Z4scanI{long}Li1EEvv": "scan #1",
-        f"_Z4scanI{long}Li2EEvv": "scan #2",
-    }
-    assert readable_names(expected) == expected

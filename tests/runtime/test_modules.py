@@ -133,11 +133,11 @@ def test_the_search_for_fixes_runs_a_launch_once_as_far_as_variables_show(load):
     assert kernel.module.variables["launches"][0] == 1
 
 
-def test_each_point_of_a_sweep_starts_afresh(load, tmp_path):
+def test_each_point_of_a_sweep_starts_afresh(load, source_file):
     outside, seen = load(SOURCE, "bump"), []
 
     def variant(arch, n):
-        seen.append((bumped(wavesim.load(tmp_path / "kernels.hip", "bump", arch)), bumped(outside)))
+        seen.append((bumped(wavesim.load(source_file, "bump", arch)), bumped(outside)))
         return outside.run(1, 1, [np.zeros(1, np.int32)])
 
     assert bumped(outside) == 6
@@ -150,27 +150,29 @@ def test_each_point_of_a_sweep_starts_afresh(load, tmp_path):
     "value",
     ["3", "3.0", "{f32: 3}", "[3.0]", "threes", "{buffer: threes}", "{dtype: f32, shape: 1, fill: 3}"],
 )
-def test_a_launch_file_sets_a_variable(load, tmp_path, value):
+def test_a_launch_file_sets_a_variable(load, source_file, tmp_path, value):
     load(SOURCE, "apply")
-    (tmp_path / "launch.yaml").write_text(
+    launch_file = source_file.with_name("launch.yaml")
+    launch_file.write_text(
         f"""{{code: kernels.hip, kernel: apply, arch: mi300x, grid: 1, block: 64, args: [x],
         buffers: {{x: {{dtype: f32, shape: 64, fill: 2}}, want: {{dtype: f32, shape: 64, fill: 6}},
                   threes: {{dtype: f32, shape: 1, fill: 3}}}},
         variables: {{scale: {value}}}, expect: [{{buffer: x, equals: want}}]}}"""
     )
-    assert main(["run", str(tmp_path / "launch.yaml"), "--save", str(tmp_path / "out.npz")]) == 0
+    assert main(["run", str(launch_file), "--save", str(tmp_path / "out.npz")]) == 0
     assert np.load(tmp_path / "out.npz")["scale"].tolist() == [3]
 
 
 @pytest.mark.parametrize("fill, status", [(7, 0), (8, 1)])
-def test_a_launch_file_expects_a_variable(load, tmp_path, capsys, fill, status):
+def test_a_launch_file_expects_a_variable(load, source_file, capsys, fill, status):
     load(SOURCE, "fill")
-    (tmp_path / "launch.yaml").write_text(
+    launch_file = source_file.with_name("launch.yaml")
+    launch_file.write_text(
         f"""{{code: kernels.hip, kernel: fill, arch: mi300x, grid: 1, block: 64,
         buffers: {{want: {{dtype: f32, shape: 64, fill: {fill}}}}},
         expect: [{{variable: table, equals: want}}]}}"""
     )
-    assert main(["run", str(tmp_path / "launch.yaml"), "--json"]) == status
+    assert main(["run", str(launch_file), "--json"]) == status
     [comparison] = json.loads(capsys.readouterr().out)["expect"]
     assert comparison["mismatches"] == 64 * status
     assert bool(comparison["store"]) == bool(status)
@@ -182,7 +184,7 @@ __global__ void look(int* out) { out[threadIdx.x] = table[threadIdx.x] + table[1
 """
 
 
-def test_a_variable_that_the_code_may_hold_a_copy_of_cannot_be_set(load, tmp_path):
+def test_a_variable_that_the_code_may_hold_a_copy_of_cannot_be_set(load, source_file):
     look = load(FIXED)
     variables = look.module.variables
     for write in (
@@ -199,9 +201,10 @@ def test_a_variable_that_the_code_may_hold_a_copy_of_cannot_be_set(load, tmp_pat
     own[0] = 9
     assert variables["table"].tolist() == [1, 2, 3, 4]
     launch = {"code": "kernels.hip", "arch": "mi300x", "grid": 1, "block": 1, "args": [None]}
-    (tmp_path / "launch.json").write_text(json.dumps(launch | {"variables": {"table": 9}}))
+    launch_file = source_file.with_name("launch.json")
+    launch_file.write_text(json.dumps(launch | {"variables": {"table": 9}}))
     with pytest.raises(wavesim.InputError, match=r"launch\.json.*table cannot be set"):
-        read_launch(tmp_path / "launch.json")
+        read_launch(launch_file)
 
 
 @pytest.mark.parametrize("value", [[1, [2, 3]], np.datetime64("2020"), np.zeros(1, "V4")], ids=repr)

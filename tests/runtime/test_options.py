@@ -1,17 +1,14 @@
 import argparse
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import wavesim
 from tests.handwritten import kernel
+from tests.paths import NAIVE, ROOT
 from wavesim.cli._launch_options import add_simulation_options
 from wavesim.runtime.options import NAMES
-
-ROOT = Path(__file__).parents[2]
-EXAMPLE = ROOT / "examples/transpose/naive.yaml"
 
 
 def in_a_session(**options):
@@ -23,7 +20,7 @@ ENTRY_POINTS = {
     "run": lambda **options: kernel("").run(1, 64, **options),
     "banks": lambda **options: kernel("").banks(1, 64, **options),
     "simulate": in_a_session,
-    "sweep": lambda **options: wavesim.sweep(EXAMPLE, workers=0, **options),
+    "sweep": lambda **options: wavesim.sweep(NAIVE, workers=0, **options),
 }
 UNUSUAL = {
     "checks": "all",

@@ -1,7 +1,6 @@
 """An integer for a parameter that has no stated type, and that the code reads as a float."""
 
 import json
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -9,10 +8,11 @@ import pytest
 
 import wavesim
 from tests import handwritten
+from tests.paths import KERNELS
 from wavesim.launchfile.reader import read_launch
 from wavesim.semantics import argument_uses
 
-LAYERNORM = Path(__file__).parents[1] / "kernels" / "tl_layernorm"
+LAYERNORM = KERNELS / "tl_layernorm"
 # x[0] = a * 1.0, and x[1] = n
 CODE = """.amdgcn_target "amdgcn-amd-amdhsa--gfx942"
 k:

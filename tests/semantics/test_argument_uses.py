@@ -1,15 +1,14 @@
 """Which arguments only float instructions read."""
 
 import json
-from pathlib import Path
 
 import pytest
 
+from tests.paths import LAUNCHES
 from wavesim.arch import load_arch
 from wavesim.isa.loader import assemble, load_program
 from wavesim.semantics.argument_uses import offsets_read_as_floats
 
-LAUNCHES = sorted((Path(__file__).parents[1] / "kernels").glob("*/*gfx*.json"))
 LOAD = "s_load_dwordx4 s[4:7], s[0:1], 0x8\n"  # offsets 8, 12, 16 and 20
 
 

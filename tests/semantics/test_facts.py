@@ -145,3 +145,23 @@ def test_an_instruction_that_cannot_run_keeps_the_facts_of_its_encoding():
 )
 def test_lanes_that_keep_their_value(target, text, keeps):
     assert facts(target, text).keeps_lanes == keeps
+
+
+@pytest.mark.parametrize(
+    ("text", "reads", "writes"),
+    [
+        ("v_fmac_f32 v1, s3, v2", "v1 v2 s3 s126 s127", "v1"),
+        ("v_cmp_lt_u32 vcc, v0, v4", "v0 v4 s126 s127", "s106 s107"),
+        ("s_addc_u32 s1, s2, 5", "s2 scc0", "s1 scc0"),
+        ("ds_read_b64 a[2:3], v7 offset:8", "v7 s126 s127", "a2 a3"),
+    ],
+)
+def test_a_statement_knows_its_registers_from_its_text(text, reads, writes):
+    facts = facts_of(parse_statement(text, "gfx942", 64), load_arch("gfx942"), 64)
+    for uses, expected in ((facts.reads, reads), (facts.writes, writes)):
+        names = {
+            f"{use.file}{use.first + word}".replace(f"s{SCC}", "scc0")
+            for use in uses
+            for word in range(use.size)
+        }
+        assert names == set(expected.split())

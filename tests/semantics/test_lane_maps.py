@@ -1,6 +1,4 @@
-import gzip
 import itertools
-import json
 import re
 import subprocess
 
@@ -35,16 +33,10 @@ def as_calculator_layout(shape, matrix):
     return bits, sorted(entries)
 
 
-@pytest.mark.parametrize(
-    ("family", "instructions", "modifier_cases"),
-    [("cdna1", 20, 15), ("cdna2", 27, 15), ("cdna3", 46, 19), ("rdna3", 6, 2), ("rdna4", 22, 2)],
-)
-def test_maps_equal_those_of_amds_calculator(hardware_data, family, instructions, modifier_cases):
-    data = json.loads(gzip.decompress((hardware_data / "matrix-layouts" / f"{family}.json.gz").read_bytes()))
-    assert (len(data["instructions"]), len(data["modifier_cases"])) == (instructions, modifier_cases)
-    arch = load_arch(data["gfx"][0])
-    assert arch.matrix.cycles == {name: facts["cycles"] for name, facts in data["instructions"].items()}
-    for name, facts in data["instructions"].items():
+def test_maps_equal_those_of_amds_calculator(calculator):
+    arch = load_arch(calculator["gfx"][0])
+    assert arch.matrix.cycles == {name: facts["cycles"] for name, facts in calculator["instructions"].items()}
+    for name, facts in calculator["instructions"].items():
         for wave_size, maps in facts["waves"].items():
             shape = matrix_shape(arch, name, int(wave_size))
             for key in ("m", "n", "k", "blocks", "sparse", "a_type", "b_type", "d_type"):
@@ -59,7 +51,7 @@ def test_maps_equal_those_of_amds_calculator(hardware_data, family, instructions
                     sorted(layout["entries"]),
                 )
                 assert same, (name, wave_size, matrix)
-    for case in data["modifier_cases"]:
+    for case in calculator["modifier_cases"]:
         modifiers = dict(case["modifiers"])
         if opsel := modifiers.pop("opsel", 0):
             modifiers = {"index_key": opsel} if case["matrix"] == "index" else {"op_sel": (0, 0, opsel >> 2)}

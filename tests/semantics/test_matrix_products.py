@@ -1,16 +1,14 @@
 """Products with operands placed by the output of AMD's matrix instruction calculator."""
 
-import gzip
-import json
 import subprocess
 
 import numpy as np
 import pytest
 
 from tests.instructions.case import TARGETS
+from tests.instructions.families import problems_of
 from tests.instructions.matrices import Operand, Product, with_signs
 from tests.instructions.matrix_forms import mnemonics, product
-from tests.instructions.test_cases import problems_of
 from wavesim.arch import load_arch
 from wavesim.isa.loader import parse_statement
 from wavesim.native.microops import MICRO_OP, NAMES
@@ -30,8 +28,8 @@ def operand(layout, element_type, kept_pairs=False):
     return Operand(TYPES.get(element_type, element_type), lane, bit)
 
 
-def calculator_product(data, name, wave_size, moved=None):
-    facts = data["instructions"][name]
+def calculator_product(calculator, name, wave_size, moved=None):
+    facts = calculator["instructions"][name]
     layouts, sparse = facts["waves"][str(wave_size)] | (moved or {}), facts["sparse"]
     a, b = operand(layouts["A"], facts["a_type"], sparse), operand(layouts["B"], facts["b_type"])
     d, index = (
@@ -42,28 +40,22 @@ def calculator_product(data, name, wave_size, moved=None):
     return Product(name, int(wave_size), a, b, d, d, index, accumulators=accumulators)
 
 
-@pytest.mark.parametrize(
-    ("family", "instructions", "modifier_cases"),
-    [("cdna1", 20, 15), ("cdna2", 27, 15), ("cdna3", 46, 19), ("rdna3", 6, 2), ("rdna4", 22, 2)],
-)
-def test_products_placed_by_amds_calculator(hardware_data, family, instructions, modifier_cases):
-    data = json.loads(gzip.decompress((hardware_data / "matrix-layouts" / f"{family}.json.gz").read_bytes()))
-    assert (len(data["instructions"]), len(data["modifier_cases"])) == (instructions, modifier_cases)
+def test_products_placed_by_amds_calculator(calculator):
     products = []
-    for name, facts in data["instructions"].items():
+    for name, facts in calculator["instructions"].items():
         for wave_size in facts["waves"]:
-            made = calculator_product(data, name, wave_size)
+            made = calculator_product(calculator, name, wave_size)
             products += with_signs(made) if "_iu" in name else [made]
-    for case in data["modifier_cases"]:
+    for case in calculator["modifier_cases"]:
         modifiers = dict(case["modifiers"])
         if opsel := modifiers.pop("opsel", 0):
             modifiers = (
                 {"index_key": opsel} if case["matrix"] == "index" else {"op_sel": f"[0,0,{opsel >> 2}]"}
             )
-        made = calculator_product(data, case["instruction"], case["wave"], {case["matrix"]: case})
+        made = calculator_product(calculator, case["instruction"], case["wave"], {case["matrix"]: case})
         products.append(made.with_modifiers(" ".join(f"{key}:{value}" for key, value in modifiers.items())))
     cases = [each.case() for each in products]
-    assert not [(case.code, problem) for case in cases for problem in problems_of(case, data["gfx"][0])]
+    assert not [(case.code, problem) for case in cases for problem in problems_of(case, calculator["gfx"][0])]
 
 
 @pytest.mark.parametrize("target", TARGETS)

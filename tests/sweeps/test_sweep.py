@@ -1,5 +1,4 @@
 import csv
-import json
 import os
 import shutil
 import subprocess
@@ -10,9 +9,9 @@ import numpy as np
 import pytest
 
 import wavesim
+from tests.paths import TRANSPOSE
 from wavesim.cli import main
 
-TRANSPOSE = Path(__file__).parents[2] / "examples" / "transpose"
 LAUNCH = """code: transpose.s
 grid: [$(n / 32), $(n / 32)]
 block: [32, 8]
@@ -28,18 +27,13 @@ PARAMS = {"kernel": ["naive", "padded"], "n": [32, 64]}
 @pytest.fixture(autouse=True)
 def launch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(Path(wavesim.__file__).parent.parent))
     shutil.copy(TRANSPOSE / "transpose.s", tmp_path)
     Path("launch.yaml").write_text(LAUNCH)
 
 
 @pytest.fixture
-def command(capsys):
-    def run(*words):
-        status = main(["sweep", *words, "--workers", "0", "--json"])
-        return status, json.loads(capsys.readouterr().out)
-
-    return run
+def sweep(as_json):
+    return lambda *words: as_json("sweep", *words, "--workers", "0")
 
 
 def transposer(mishap=lambda kernel, n: None):
@@ -72,10 +66,10 @@ def test_rows_are_ranked_on_each_gpu_and_agree_with_single_runs():
     assert (rows[1]["cycles"], rows[1]["lds_conflict_cycles"]) == (single.cycles, single.lds_conflict_cycles)
 
 
-def test_a_wrong_or_faulting_variant_has_no_rank(command):
+def test_a_wrong_or_faulting_variant_has_no_rank(sweep):
     Path("wrong.yaml").write_text(LAUNCH.replace("$(n / 32)]", "1]"))
     Path("fault.yaml").write_text(LAUNCH.replace("[matrix, out", "[null, out"))
-    status, report = command("wrong.yaml", "fault.yaml", "launch.yaml", "--param", "n=64", "kernel=naive")
+    status, report = sweep("wrong.yaml", "fault.yaml", "launch.yaml", "--param", "n=64", "kernel=naive")
     assert status == 1
     assert [(row["rank"], row["status"]) for row in report["rows"]] == [
         (1, "pass"),
@@ -107,9 +101,9 @@ def test_an_interrupted_sweep_resumes():
     assert rows == wavesim.sweep("launch.yaml", PARAMS, workers=0)
 
 
-def test_only_rows_that_still_hold_are_reused_and_none_is_lost(command):
+def test_only_rows_that_still_hold_are_reused_and_none_is_lost(sweep):
     def resumed(sizes):
-        return command("launch.yaml", "--param", f"n={sizes}", "kernel=naive", "--csv", "t.csv")[1]["resumed"]
+        return sweep("launch.yaml", "--param", f"n={sizes}", "kernel=naive", "--csv", "t.csv")[1]["resumed"]
 
     assert resumed("32,64,96") == 0
     with open("t.csv") as file:
@@ -127,10 +121,10 @@ def test_only_rows_that_still_hold_are_reused_and_none_is_lost(command):
     assert Path("t.csv").read_text().count("mine") == 3
 
 
-def test_a_table_of_version_1_is_read_and_kept(command):
+def test_a_table_of_version_1_is_read_and_kept(sweep):
     sample = Path(__file__).with_name("version1.csv")
     shutil.copy(sample, "t.csv")
-    assert command("launch.yaml", "--param", "n=32", "kernel=naive", "--csv", "t.csv")[0] == 0
+    assert sweep("launch.yaml", "--param", "n=32", "kernel=naive", "--csv", "t.csv")[0] == 0
     with open("t.csv") as now, open(sample) as before:
         kept = {row["id"]: row["cycles"] for row in csv.DictReader(now)}
         assert kept.items() > {row["id"]: row["cycles"] for row in csv.DictReader(before)}.items()
@@ -148,8 +142,8 @@ def test_a_table_of_version_1_is_read_and_kept(command):
         (["--arch", "gfx942,gfx9"], "unknown GPU"),
     ],
 )
-def test_a_bad_sweep_is_refused_before_it_runs(command, words, message):
-    status, report = command("launch.yaml", "--param", "n=32", *words)
+def test_a_bad_sweep_is_refused_before_it_runs(sweep, words, message):
+    status, report = sweep("launch.yaml", "--param", "n=32", *words)
     assert status == 2 and message in report["error"]["message"]
     assert Path("transpose.s").read_bytes() == (TRANSPOSE / "transpose.s").read_bytes()
 
@@ -202,9 +196,9 @@ expect: [{buffer: x, equals: want}]
 
 
 @pytest.mark.parametrize("header", ["second/k.h", "first/k.h"], ids=["edited", "shadowed"])
-def test_a_row_is_run_again_when_what_the_compiler_read_changes(command, llvm_tool, header):
+def test_a_row_is_run_again_when_what_the_compiler_read_changes(sweep, llvm_tool, header):
     def resumed_and_status():
-        report = command("k.yaml", "--arch", "mi300x", "--csv", "t.csv")[1]
+        report = sweep("k.yaml", "--arch", "mi300x", "--csv", "t.csv")[1]
         return report["resumed"], report["rows"][0]["status"]
 
     llvm_tool("clang")
@@ -276,19 +270,19 @@ def test_a_function_is_timed_by_the_result_that_it_returns():
     assert row["cycles"] == once("gfx942", "padded", 32).cycles
 
 
-def test_no_cell_is_a_formula_and_the_table_resumes(command):
+def test_no_cell_is_a_formula_and_the_table_resumes(sweep):
     Path("launch.yaml").write_text(LAUNCH + "comment: $note\n")
     words = "launch.yaml", "--param", "n=32", "kernel=naive", "note==1+1,@A1,-2+3,-4,'=5", "--csv", "t.csv"
-    first, second = command(*words)[1], command(*words)[1]
+    first, second = sweep(*words)[1], sweep(*words)[1]
     assert second["resumed"] == 5 and second["rows"] == first["rows"] and first["rows"][0]["note"] == "=1+1"
     with open("t.csv") as file:
         assert [row["note"] for row in csv.DictReader(file)] == ["'=1+1", "'@A1", "'-2+3", "-4", "''=5"]
 
 
-def test_the_table_does_not_overwrite_an_input(command):
+def test_the_table_does_not_overwrite_an_input(sweep):
     Path("empty.inc").touch()
     Path("transpose.s").write_text('.include "empty.inc"\n' + Path("transpose.s").read_text())
-    status, report = command("launch.yaml", "--param", "n=32", "kernel=naive", "--csv", "empty.inc")
+    status, report = sweep("launch.yaml", "--param", "n=32", "kernel=naive", "--csv", "empty.inc")
     assert status == 2 and "reads that file" in report["error"]["message"]
     assert not Path("empty.inc").read_text()
 
@@ -308,7 +302,7 @@ def test_a_status_says_what_was_left_out(options, status):
 
 
 @pytest.mark.parametrize("edited", ["base.yaml", "last.inc", "code/beside.inc"])
-def test_a_row_is_run_again_when_a_file_behind_the_config_or_the_code_changes(command, edited):
+def test_a_row_is_run_again_when_a_file_behind_the_config_or_the_code_changes(sweep, edited):
     os.makedirs("code/deep")
     files = {
         "gpu.json": '{"Inherits": "base.yaml"}',
@@ -322,9 +316,9 @@ def test_a_row_is_run_again_when_a_file_behind_the_config_or_the_code_changes(co
     for name, text in files.items():
         Path(name).write_text(text)
     words = "launch.yaml", "--param", "n=32", "kernel=naive", "--arch", "gpu.json", "--csv", "t.csv"
-    assert [command(*words)[1]["resumed"] for _ in range(2)] == [0, 1]
+    assert [sweep(*words)[1]["resumed"] for _ in range(2)] == [0, 1]
     Path(edited).write_text(files[edited] + "# edited\n")
-    assert command(*words)[1]["resumed"] == 0
+    assert sweep(*words)[1]["resumed"] == 0
 
 
 def test_arrays_that_print_alike_are_not_taken_for_each_other():

@@ -1,23 +1,20 @@
 """What `wavesim run` says of real kernels."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import wavesim
+from tests.paths import NAIVE
 from tools.microbenchmarks import launch_cycles
 from wavesim.cli import main
 
-TRANSPOSE = Path(__file__).parents[2] / "examples" / "transpose" / "naive.yaml"
-
 
 @pytest.fixture
-def run(capsys):
+def run(as_json):
     def summary(*words):
-        assert main(["run", *map(str, words), "--json"]) == 0
-        return json.loads(capsys.readouterr().out)
+        status, document = as_json("run", *words)
+        assert status == 0
+        return document
 
     return summary
 
@@ -35,7 +32,7 @@ def test_the_hot_loop_and_counters_of_a_gemm(run, kernels):
 
 
 def test_waits_are_tied_to_loads_and_source_lines(run):
-    timing = run(TRANSPOSE)["timing"]
+    timing = run(NAIVE)["timing"]
     awaited = {
         each["cause"]: each["waited_for"]["mnemonic"]
         for each in timing["stalled_instructions"][::-1]
@@ -52,14 +49,14 @@ def test_waits_are_tied_to_loads_and_source_lines(run):
 
 
 def test_the_terminal_shows_the_bottleneck_and_counters(capsys):
-    assert main(["run", str(TRANSPOSE), "--counters"]) == 0
+    assert main(["run", str(NAIVE), "--counters"]) == 0
     text = capsys.readouterr().out
     assert "compute units have work" in text
     assert "SQ_LDS_BANK_CONFLICT" in text
 
 
 def test_timing_does_not_depend_on_threads(run):
-    one, four = (run(TRANSPOSE, "--timing", "all", "--threads", count) for count in (1, 4))
+    one, four = (run(NAIVE, "--timing", "all", "--threads", count) for count in (1, 4))
     assert one == four
 
 
@@ -76,7 +73,7 @@ def test_a_kernel_reads_the_modelled_clock():
 
 def test_what_if_runs_remove_their_stalls_and_say_so(run):
     plain, no_conflicts, ideal = (
-        run(TRANSPOSE, *words) for words in ((), ("--what-if", "no-conflicts"), ("--what-if", "ideal-memory"))
+        run(NAIVE, *words) for words in ((), ("--what-if", "no-conflicts"), ("--what-if", "ideal-memory"))
     )
     assert no_conflicts["timing"]["causes"]["wait lds"] < plain["timing"]["causes"]["wait lds"] / 4
     assert ideal["timing"]["causes"]["wait scalar"] < plain["timing"]["causes"]["wait scalar"] / 10
@@ -99,6 +96,6 @@ def test_running_only_the_sample_gives_the_same_cycles_and_is_marked(kernels):
 
 
 def test_the_buffers_of_a_launch_file_start_on_a_cache_line(run):
-    counters = run(TRANSPOSE)["counters"]
+    counters = run(NAIVE)["counters"]
     # Two matrices of 64x64 floats in lines of 128 bytes, and the arguments for each of four workgroups.
     assert counters["TCC_HIT_sum"] + counters["TCC_MISS_sum"] == 2 * 64 * 64 * 4 // 128 + 4

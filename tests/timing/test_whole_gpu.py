@@ -15,11 +15,8 @@ MIB = 1 << 20
 
 
 @pytest.fixture(scope="session")
-def load(llvm_tool):
-    llvm_tool("clang")
-    return functools.cache(
-        lambda name, gpu: wavesim.load(Path(__file__).with_name("whole_gpu.hip"), name, gpu)
-    )
+def load(hip_kernel):
+    return functools.partial(hip_kernel, Path(__file__).with_name("whole_gpu.hip"))
 
 
 def timed(kernel, grid, block, args, **options):

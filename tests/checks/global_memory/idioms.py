@@ -16,6 +16,7 @@ import numpy as np
 
 import wavesim
 from tests.checks.global_memory.guarantees import HARMFUL, trace, verdict
+from tests.instructions.case import TARGETS
 from wavesim.api.kernel import Kernel
 from wavesim.api.result import run_launch
 from wavesim.arch import load_arch
@@ -25,7 +26,6 @@ from wavesim.isa.origin import Origin
 from wavesim.runtime.kernel import LoadedKernel
 from wavesim.runtime.launch import Launch
 
-TARGETS = ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250")
 GROUPS, THREADS = 6, 128
 X = np.random.default_rng(0).integers(1, 1000, (GROUPS, THREADS), np.int32)
 _SUMS, _PREFIXES = X.sum(0), X.cumsum(0)

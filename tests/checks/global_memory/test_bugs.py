@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import wavesim
 from tests.checks.global_memory.idioms import TARGETS
-from tests.handwritten import kernel
+from tests.handwritten import ARGUMENTS, kernel
 from wavesim.launchfile.reader import read_launch
 
 HERE = Path(__file__).parent
@@ -28,16 +27,11 @@ FINE = (
     *("neighbouring_bytes", "overlap_with_equal_values", "clamped_tail", "transpose", "compaction"),
     *("counting_sort", "work_queue", "poll_that_invalidates", "two_stages", "stage_that_nobody_awaits"),
 )
-ARGUMENTS = "s_load_dwordx4 s[4:7], s[0:1], 0\ns_waitcnt lgkmcnt(0)\nv_mov_b32 v10, 0\n"
 
 
 @pytest.fixture(scope="module")
-def run(llvm_tool):
-    llvm_tool("clang")
-
-    @functools.cache
-    def load(name, target):
-        return wavesim.load(HERE / "bugs.hip", kernel=name, arch=target)
+def run(hip_kernel):
+    load = functools.partial(hip_kernel, HERE / "bugs.hip")
 
     def findings(name, target="gfx942", groups=12, timing=False, **options):
         a, b, flags = (np.zeros((groups + 1) * 128, np.int32) for _ in range(3))

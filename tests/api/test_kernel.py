@@ -5,17 +5,15 @@ import numpy as np
 import pytest
 
 import wavesim
+from tests.paths import TRANSPOSE
 from wavesim import InputError, KernelFault
+
+TWO_KERNELS = TRANSPOSE / "transpose.s"
 
 
 @pytest.fixture(scope="module")
 def saxpy(kernels):
     return wavesim.load(kernels / "hip_saxpy_tail" / "gfx942.s")
-
-
-@pytest.fixture
-def two_kernels(kernels):
-    return kernels.parents[1] / "examples" / "transpose" / "transpose.s"
 
 
 def vectors(n=1000):
@@ -104,17 +102,17 @@ def test_a_workgroup_that_cannot_be_resident_is_refused(kernels, tmp_path):
         kernel.run(1, 256)
 
 
-def test_one_of_several_kernels_is_chosen_by_name(two_kernels):
-    assert wavesim.load(two_kernels, kernel="padded").name == "padded"
+def test_one_of_several_kernels_is_chosen_by_name():
+    assert wavesim.load(TWO_KERNELS, kernel="padded").name == "padded"
     with pytest.raises(InputError, match="name one of naive, padded"):
-        wavesim.load(two_kernels)
+        wavesim.load(TWO_KERNELS)
     with pytest.raises(InputError, match="did you mean 'padded'"):
-        wavesim.load(two_kernels, kernel="paded")
+        wavesim.load(TWO_KERNELS, kernel="paded")
 
 
-def test_code_for_another_gpu_is_refused(two_kernels):
+def test_code_for_another_gpu_is_refused():
     with pytest.raises(InputError, match=r"gfx942.*gfx90a|gfx90a.*gfx942"):
-        wavesim.load(two_kernels, kernel="naive", arch="mi250x")
+        wavesim.load(TWO_KERNELS, kernel="naive", arch="mi250x")
 
 
 @pytest.mark.parametrize("timing", [False, True])

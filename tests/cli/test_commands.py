@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import signal
 import subprocess
@@ -9,66 +8,31 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.handwritten import kernel_text
+from tests.paths import NAIVE, TRANSPOSE
 from wavesim.arch import load_arch
-from wavesim.cli import COMMANDS, main
+from wavesim.cli import COMMANDS
 
-ROOT = Path(__file__).parent.parent
-EXAMPLE = ROOT / "examples" / "transpose"
-NAIVE = EXAMPLE / "naive.yaml"
-BARE_KERNEL = """
-    .amdgcn_target "amdgcn-amd-amdhsa--gfx942"
-    .text
-bare:
-    {body}
-    s_endpgm
-    .rodata
-    .p2align 6
-    .amdhsa_kernel bare
-        .amdhsa_next_free_vgpr 8
-        .amdhsa_next_free_sgpr 8
-        .amdhsa_accum_offset 8
-    .end_amdhsa_kernel
-"""
+pytestmark = pytest.mark.usefixtures("scratch_folder")
 FOREVER = "again: s_add_u32 s0, s0, 1\n    s_branch again"
-
-
-@pytest.fixture
-def command(capsys, tmp_path, monkeypatch):
-    """Runs in a scratch folder, and gives the exit status, standard output and standard error."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*words):
-        return main([str(word) for word in words]), *capsys.readouterr()
-
-    return run
-
-
-@pytest.fixture
-def report(command):
-    def run(*words):
-        status, out, _ = command(*words, "--json")
-        return status, json.loads(out)
-
-    return run
 
 
 @pytest.fixture
 def bare_kernel(tmp_path):
     def write(body):
-        (tmp_path / "bare.s").write_text(BARE_KERNEL.format(body=body))
+        (tmp_path / "bare.s").write_text(kernel_text(body))
         return tmp_path / "bare.s"
 
     return write
 
 
-def python(*words, **options):
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+def start_python(*words, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, *map(str, words)], env=environment, **pipes, **options)
+    return subprocess.Popen([sys.executable, *map(str, words)], **pipes, **options)
 
 
 def source_line(text):
-    lines = (EXAMPLE / "transpose.hip").read_text().splitlines()
+    lines = (TRANSPOSE / "transpose.hip").read_text().splitlines()
     return next(number for number, line in enumerate(lines, 1) if text in line)
 
 
@@ -86,8 +50,8 @@ def test_the_summary_blames_the_source_line_of_a_conflict(command):
     assert "ds_write" not in conflicts
 
 
-def test_the_json_summary(report):
-    status, summary = report("run", NAIVE)
+def test_the_json_summary(as_json):
+    status, summary = as_json("run", NAIVE)
     assert (status, summary["ok"], summary["verdict"]) == (0, True, "pass")
     # Each of the 32 columns of 4 tiles is read by 32 lanes, from one bank.
     assert summary["lds_conflict_cycles"] == 4 * 32 * 31
@@ -97,8 +61,8 @@ def test_the_json_summary(report):
     assert summary["resources"]["lds_bytes"] == 32 * 32 * 4
 
 
-def test_options_take_the_place_of_keys(report):
-    status, summary = report("run", NAIVE, "--kernel", "padded", "--arch", "mi325x", "--timing", "off")
+def test_options_take_the_place_of_keys(as_json):
+    status, summary = as_json("run", NAIVE, "--kernel", "padded", "--arch", "mi325x", "--timing", "off")
     assert (status, summary["kernel"], summary["arch"]) == (0, "padded", "MI325X")
     assert summary["cycles"] is summary["timing"] is None
 
@@ -122,8 +86,8 @@ def test_a_code_file_runs_from_options_and_saves_its_buffers(command, kernels):
         np.testing.assert_array_equal(saved["arg3"], 0.5 * np.arange(100) + 3)
 
 
-def test_a_fault_exits_with_1_and_is_json_too(report):
-    status, document = report("run", NAIVE, "--grid", "2,3")
+def test_a_fault_exits_with_1_and_is_json_too(as_json):
+    status, document = as_json("run", NAIVE, "--grid", "2,3")
     assert (status, document["ok"], document["error"]["kind"]) == (1, False, "fault")
     assert f"transpose.hip:{source_line('= in[')}" in document["error"]["message"]
 
@@ -142,7 +106,7 @@ def test_a_runaway_kernel_is_a_fault(command, bare_kernel):
         (["rnu"], "no command 'rnu'"),
         (["run"], "required: LAUNCH"),
         (["run", "absent.json"], "cannot read absent.json"),
-        (["run", EXAMPLE / "transpose.s"], "needs --grid, --block"),
+        (["run", TRANSPOSE / "transpose.s"], "needs --grid, --block"),
         (["run", NAIVE, "--block", "32x64"], "--block: a block of 2048 threads"),
         (["run", NAIVE, "--arch", "mi300z"], "did you mean"),
         (["run", NAIVE, "--arg", "matrix", "out", "f64:1"], "--arg f64:1: args[2] of naive takes a 4-byte"),
@@ -167,24 +131,24 @@ def test_an_output_cannot_replace_an_input(command):
     assert "already uses that file" in err
 
 
-def test_info_lists_kernels_with_their_arguments(report, command):
-    status, contents = report("info", EXAMPLE / "transpose.s", "--dynamic-lds", "16384")
+def test_info_lists_kernels_with_their_arguments(as_json, command):
+    status, contents = as_json("info", TRANSPOSE / "transpose.s", "--dynamic-lds", "16384")
     naive, padded = contents["kernels"]
     assert (status, naive["name"], padded["name"], contents["unsupported"]) == (0, "naive", "padded", [])
     assert [(each["offset"], each["size"]) for each in naive["arguments"]] == [(0, 8), (8, 8), (16, 4)]
     # Three times 20 KiB fit in 64.
     assert (naive["occupancy"]["workgroups_per_unit"], naive["occupancy"]["limiter"]) == (3, "LDS")
-    assert "4,224 bytes of LDS" in command("info", EXAMPLE / "transpose.s")[1]
+    assert "4,224 bytes of LDS" in command("info", TRANSPOSE / "transpose.s")[1]
 
 
-def test_an_unsupported_instruction_is_an_error_only_if_reached(report, bare_kernel):
+def test_an_unsupported_instruction_is_an_error_only_if_reached(as_json, bare_kernel):
     skipped = bare_kernel("s_branch over\n    ds_gws_barrier v0 gds\nover:")
-    [unsupported] = report("info", skipped)[1]["unsupported"]
-    assert (unsupported["mnemonic"], unsupported["line"]) == ("ds_gws_barrier", 6)
-    assert report("run", skipped, "--grid=1", "--block=64")[0] == 0
-    status, document = report("run", bare_kernel("ds_gws_barrier v0 gds"), "--grid=1", "--block=64")
+    [unsupported] = as_json("info", skipped)[1]["unsupported"]
+    assert (unsupported["mnemonic"], unsupported["line"]) == ("ds_gws_barrier", 2)
+    assert as_json("run", skipped, "--grid=1", "--block=64")[0] == 0
+    status, document = as_json("run", bare_kernel("ds_gws_barrier v0 gds"), "--grid=1", "--block=64")
     assert status == 2
-    assert re.search(r"bare\.s:5.*ds_gws_barrier", document["error"]["message"])
+    assert re.search(r"bare\.s:1.*ds_gws_barrier", document["error"]["message"])
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
@@ -196,7 +160,7 @@ def test_a_long_run_shows_progress_and_ctrl_c_stops_it(bare_kernel):
         "signal.signal(signal.SIGINT, signal.default_int_handler); sys.exit(main())"
     )
     launch = [bare_kernel(FOREVER), "--grid=4", "--block=64", "--max-instructions=1e15"]
-    with python("-c", script, "run", *launch, "--json") as process:
+    with start_python("-c", script, "run", *launch, "--json") as process:
         try:
             assert any("0 of 4 workgroups done" in line for line in process.stderr)
             process.send_signal(signal.SIGINT)
@@ -209,11 +173,11 @@ def test_a_long_run_shows_progress_and_ctrl_c_stops_it(bare_kernel):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_help_imports_nothing_slow(name):
-    out, imports = python("-X", "importtime", "-m", "wavesim", name, "--help").communicate()
+    out, imports = start_python("-X", "importtime", "-m", "wavesim", name, "--help").communicate()
     assert f"usage: wavesim {name}" in out
     assert not re.search(r"\b(numpy|numba|matplotlib|rich|yaml)\b", imports)
 
 
 def test_the_example_script_runs():
-    out, _ = python(EXAMPLE / "compare.py").communicate()
+    out, _ = start_python(TRANSPOSE / "compare.py").communicate()
     assert re.fullmatch(rf"naive: \d+ cycles, {512 * 16 * 31} LDS .*\npadded: \d+ cycles, 0 LDS .*\n", out)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import wavesim
+from tests.handwritten import kernel_text
 from wavesim.cli import main
 from wavesim.isa.loader import assemble
 
@@ -28,26 +29,13 @@ SMALL_ADDEND = """
 
 def write_kernel(folder, target, body):
     """A kernel with 32 VGPRs and then 8 AGPRs, which stores v8 for each lane."""
-    path = folder / "kernel.s"
-    path.write_text(f"""
-        .amdgcn_target "amdgcn-amd-amdhsa--{target}"
-        .text
-    kernel:
-        s_load_dwordx2 s[0:1], s[0:1], 0
+    code = f"""s_load_dwordx2 s[0:1], s[0:1], 0
         {body}
         v_lshlrev_b32 v0, 2, v0
         s_waitcnt lgkmcnt(0)
-        global_store_dword v0, v8, s[0:1]
-        s_endpgm
-        .rodata
-        .amdhsa_kernel kernel
-            .amdhsa_user_sgpr_kernarg_segment_ptr 1
-            .amdhsa_kernarg_size 8
-            .amdhsa_next_free_vgpr 40
-            .amdhsa_next_free_sgpr 8
-            .amdhsa_accum_offset 32
-        .end_amdhsa_kernel
-    """)
+        global_store_dword v0, v8, s[0:1]"""
+    path = folder / "kernel.s"
+    path.write_text(kernel_text(code, target, kernarg_size=8, next_free_vgpr=40, accum_offset=32))
     return path
 
 

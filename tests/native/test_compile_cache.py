@@ -1,15 +1,15 @@
 """The compile cache's key covers all that is compiled in, and nothing else."""
 
 import os
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.paths import ROOT
+from tests.processes import python
 from wavesim.native.fingerprint import fingerprint
 
-ROOT = Path(__file__).parent.parent
 FILES = {
     "numbers_.py": """
 import numpy as np
@@ -59,12 +59,6 @@ LATER = 0
 TOTAL = 4 + 1 + 2 + 6 + 3 + 5
 
 
-def python(code, folder, **environment):
-    command = [sys.executable, "-B", "-c", code]
-    environment = os.environ | {"PYTHONPATH": str(ROOT)} | environment
-    return subprocess.check_output(command, cwd=folder, env=environment, text=True).splitlines()
-
-
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
@@ -103,15 +97,17 @@ def test_other_edits_leave_the_key(project, old, new):
     assert project() == project(old, new)
 
 
-def test_a_constant_of_another_module_is_compiled_again(project, tmp_path):
-    def run():
-        code = "from top import total; print(total(0), sum(total.stats.cache_hits.values()))"
-        return python(code, tmp_path, WAVESIM_CACHE=str(tmp_path / "cache"))[0]
+def total_and_hits(folder):
+    code = "from top import total; print(total(0), sum(total.stats.cache_hits.values()))"
+    # Python's own cache would miss an edit that is made within a second.
+    return python(code, folder, WAVESIM_CACHE=str(folder / "cache"), PYTHONDONTWRITEBYTECODE="1")[0]
 
+
+def test_a_constant_of_another_module_is_compiled_again(project, tmp_path):
     project()
-    assert [run(), run()] == [f"{TOTAL} 0", f"{TOTAL} 1"]
+    assert [total_and_hits(tmp_path), total_and_hits(tmp_path)] == [f"{TOTAL} 0", f"{TOTAL} 1"]
     (tmp_path / "numbers_.py").write_text(FILES["numbers_.py"].replace("= 1,", "= 101,"))
-    assert run() == f"{TOTAL + 100} 0"
+    assert total_and_hits(tmp_path) == f"{TOTAL + 100} 0"
 
 
 def test_the_engines_key_has_the_constants_of_lower_packages():
@@ -123,7 +119,7 @@ from wavesim.engine.interpreter import run_waves
 from wavesim.native.fingerprint import fingerprint
 print(fingerprint(run_waves))"""
     changes = ("", "program.EXEC -= 2", "schema.MAX_BANKS *= 2")
-    assert len({python(code.format(change), ROOT)[0] for change in changes}) == len(changes)
+    assert len({python(code.format(change))[0] for change in changes}) == len(changes)
 
 
 def test_the_keys_do_not_depend_on_the_process_or_on_what_it_has_run():
@@ -134,21 +130,17 @@ print(sorted((each.__name__, fingerprint(each)) for each in _entries))"""
     imports = "import wavesim.engine.interpreter, wavesim.timing.scheduler, wavesim.checks.turns"
     imports += ", wavesim.banks.recorder, wavesim.runtime.execution"
     run = "from wavesim.cli import main; main(['run', 'examples/transpose/naive.yaml'])"
-    fresh = python(imports + show, ROOT, PYTHONHASHSEED="1")[-1]
-    assert python(f"{imports}; {run}{show}", ROOT, PYTHONHASHSEED="2")[-1] == fresh
+    fresh = python(imports + show, PYTHONHASHSEED="1")[-1]
+    assert python(f"{imports}; {run}{show}", PYTHONHASHSEED="2")[-1] == fresh
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: b"", bytes.swapcase])
 def test_a_damaged_file_is_compiled_again_once(project, tmp_path, damage):
-    def run():
-        code = "from top import total; print(total(0), sum(total.stats.cache_hits.values()))"
-        return python(code, tmp_path, WAVESIM_CACHE=str(tmp_path / "cache"))[0]
-
     project()
-    run()
+    total_and_hits(tmp_path)
     for path in filter(Path.is_file, (tmp_path / "cache").rglob("*")):
         path.write_bytes(damage(path.read_bytes()))
-    assert [run(), run()] == [f"{TOTAL} 0", f"{TOTAL} 1"]
+    assert [total_and_hits(tmp_path), total_and_hits(tmp_path)] == [f"{TOTAL} 0", f"{TOTAL} 1"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
