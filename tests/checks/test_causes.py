@@ -64,7 +64,8 @@ SYNC = "__syncthreads();"
 @pytest.mark.parametrize(
     ("barriers", "places"), [(("", SYNC), [(7, 9)]), ((SYNC, ""), [(9, 7)]), ((SYNC, SYNC), [])]
 )
-def test_a_barrier_is_placed_in_the_source(tmp_path, target, barriers, places):
+def test_a_barrier_is_placed_in_the_source(llvm_tool, tmp_path, target, barriers, places):
+    llvm_tool("clang")
     (tmp_path / "k.hip").write_text(HIP.format(*barriers))
     kernel = wavesim.load(tmp_path / "k.hip", arch=target)
     findings = kernel.run(1, 256, [np.ones(3072, "f4"), np.zeros(256, "f4"), np.int32(3)]).findings

@@ -45,12 +45,18 @@ ANSWERS = {
 }
 
 
+@pytest.fixture(params=ANSWERS)
+def case(request, llvm_tool):
+    if (FIELD / request.param / "bug.hip").exists():
+        llvm_tool("clang")
+    return request.param
+
+
 def outcome(path):
     launch = read_launch(path)
     return launch.run(timing=False).findings, launch.explain()
 
 
-@pytest.mark.parametrize("case", ANSWERS)
 def test_a_bug_gets_its_answer(case):
     findings, comparisons = outcome(FIELD / case / "bug.yaml")
     kinds, words = ANSWERS[case]
@@ -59,7 +65,6 @@ def test_a_bug_gets_its_answer(case):
     assert [each for each in words if each not in text] == [], text
 
 
-@pytest.mark.parametrize("case", ANSWERS)
 def test_its_twin_is_clean(case):
     findings, comparisons = outcome(FIELD / case / "fixed.yaml")
     assert findings == [] and all(comparisons)

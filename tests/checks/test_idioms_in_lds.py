@@ -113,7 +113,8 @@ IDIOMS = {
 
 @pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx1201"])
 @pytest.mark.parametrize(("body", "kinds"), IDIOMS.values(), ids=IDIOMS)
-def test_an_idiom(tmp_path, target, body, kinds):
+def test_an_idiom(llvm_tool, tmp_path, target, body, kinds):
+    llvm_tool("clang")
     (tmp_path / "k.hip").write_text(SOURCE.replace("BODY", body))
     kernel = wavesim.load(tmp_path / "k.hip", arch=target)
     findings = kernel.run(1, 256, [np.arange(256, dtype="f4"), np.zeros(256, "f4")], timing=False).findings

@@ -40,7 +40,8 @@ extern "C" __global__ void widen(const unsigned char* in, float* out) {
 
 
 @pytest.fixture(scope="module")
-def reasons(tmp_path_factory):
+def reasons(llvm_tool, tmp_path_factory):
+    llvm_tool("clang")
     path = tmp_path_factory.mktemp("reasons") / "k.hip"
     path.write_text(SOURCE)
 

@@ -28,8 +28,9 @@ def test_a_wmma_with_its_operands_in_one_bank_takes_34_cycles_for_32():
     assert bug.cycles - fixed.cycles == pytest.approx(2 * 1000, abs=20)
 
 
-def test_rows_a_multiple_of_512_bytes_apart_get_a_note():
+def test_rows_a_multiple_of_512_bytes_apart_get_a_note(llvm_tool):
     """vllm-project/vllm pull 13231."""
+    llvm_tool("clang")
     bug, fixed = profiles("stride_cliff_mi300x")
     assert any("multiple of 512 bytes" in note for note in bug.notes)
     assert not any("512" in note for note in fixed.notes)
