@@ -41,7 +41,7 @@ def decode_text(data: bytes, name: str) -> str:
 
     encoding = chardet.detect(data, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS)["encoding"]
     with contextlib.suppress(UnicodeDecodeError):
-        if encoding and "\0" not in (text := data.decode(encoding)):
+        if "\0" not in (text := data.decode(encoding or "utf-8")):
             return tidied(text)
     raise InputError(f"{name} is not a text file in UTF-8, UTF-16, UTF-32 or Windows-1252")
 
