@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from wavesim.engine.atomics import add_words
 from wavesim.engine.bank_memo import charge_banks
+from wavesim.engine.regions import find_region, has_negative_offset
 from wavesim.engine.rows import (
     copy_row,
     differing_lanes,
@@ -20,13 +22,12 @@ from wavesim.engine.rows import (
     widen_row,
 )
 from wavesim.engine.skipped_stores import watch_access
-from wavesim.engine.state import ATOMIC_BUCKETS, BAD_ACCESS, MAY_BE_UNWRITTEN, POISON
-from wavesim.engine.transfers import is_batched, move_at_offsets, move_at_pointers
+from wavesim.engine.state import POISON
+from wavesim.engine.transfers import copy_bytes, is_batched, move_at_offsets, move_at_pointers
 from wavesim.native.events import ATOMIC, GLOBAL, LDS, READ, SCALAR, SCRATCH, WRITE
 from wavesim.native.jit import jit
 from wavesim.native.microops import (
     ADDS_WORDS,
-    ATOMIC_READ,
     IN_LDS,
     LOAD,
     NO_LDS_ADDRESS,
@@ -52,58 +53,7 @@ from wavesim.native.pointers import (
 )
 from wavesim.semantics.provenance import UNKNOWN_POINTER
 
-_PREFETCH_DISTANCE, _FARTHEST_BACK = 4096, 1 << 28  # bytes
-
-
-@jit
-def _nearest_region(core: Any, regions: np.ndarray, address: int, kind: int) -> int:
-    """The last that starts at or before the address, of those that this kind of access may meet."""
-    low, high = (0, core.readable_regions) if kind == READ else (core.readable_regions, len(regions))
-    while high - low > 1:
-        middle = (low + high) >> 1
-        if regions[middle].start <= address:
-            low = middle
-        else:
-            high = middle
-    found: int = low
-    return found
-
-
-@jit
-def _has_negative_offset(core: Any, regions: np.ndarray, rows: int, dropped: int) -> bool:
-    """Whether a lane outside its buffer's range lies 4 GiB past a place in or just before its array."""
-    while dropped:
-        address = lane_address(rows, first_lane(dropped))
-        dropped &= ~lanes_holding(rows, address)
-        meant = address - (1 << 32)
-        index = _nearest_region(core, regions, meant + _FARTHEST_BACK, READ)
-        while index >= 0 and meant < regions[index].end:
-            region = regions[index]
-            # Lanes are masked with an offset of 2 GiB, which in a larger array would look the same.
-            if region.reached_by & core.provenance and region.end - region.start < (1 << 31) - _FARTHEST_BACK:
-                return bool(region.start <= meant + _FARTHEST_BACK)
-            index -= 1
-    return False
-
-
-@jit
-def _find(core: Any, regions: np.ndarray, address: int, span: int, lane: int, kind: int) -> int:
-    """The region that holds `span` bytes at `address`; else -1, with the fault recorded."""
-    low = _nearest_region(core, regions, address, kind)
-    region = regions[low]
-    if region.start <= address <= region.end - span and region.reached_by & core.provenance:
-        core.unset = max(core.unset, region.unset)
-        core.may_be_unwritten |= region.unset == MAY_BE_UNWRITTEN
-        return low
-    core.fault, core.fault_lane, core.fault_address, core.fault_detail = BAD_ACCESS, lane, address, span
-    core.fault_writing = kind != READ
-    return -1
-
-
-@jit
-def _copy_bytes(target: int, source: int, count: int) -> None:
-    for byte in range(count):
-        poke8(target + byte, peek8(source + byte))
+_PREFETCH_DISTANCE = 4096
 
 
 @jit
@@ -116,7 +66,7 @@ def _map_global(
         address = lane_address(rows, lane)
         # Compilers do an 8- or 16-bit atomic on the word that holds it, in which an array may end.
         widened = span == 4 and kind != WRITE and address & 3 == 0 and not core.tail_bytes
-        index = _find(core, regions, address, 1 if widened else span, lane, kind)
+        index = find_region(core, regions, address, 1 if widened else span, lane, kind)
         if index < 0:
             core.fault_detail = span
             return
@@ -126,7 +76,7 @@ def _map_global(
             core.tail_host, core.tail_bytes = host + address - start, region.end - address
             start, reach, host = address, 0, core.tail.ctypes.data
             poke32(host, POISON)
-            _copy_bytes(host, core.tail_host, core.tail_bytes)
+            copy_bytes(host, core.tail_host, core.tail_bytes)
         access.space = SCRATCH if region.start == SCRATCH_ADDRESS else GLOBAL
         if core.recording:
             canonical = region.canonical + start - region.start
@@ -204,7 +154,7 @@ def _move_bytes(
         for byte in range(size if limit >= size else limit & ~3):
             position = (address & 3) + byte
             device = (address & ~3) + (position >> 2) * step + (position & 3)
-            index = _find(core, regions, device, 1, lane, kind)
+            index = find_region(core, regions, device, 1, lane, kind)
             if index < 0:
                 return
             host = regions[index].host + device - regions[index].start
@@ -254,30 +204,6 @@ def _prefetch_stream(core: Any, size: int) -> None:
 
 
 @jit
-def _add_word(core: Any, found: int, addends: int, lane: int) -> None:
-    host = core.pointers[lane]
-    old = peek32(host)
-    poke32(host, old + peek32(addends + 4 * lane))
-    poke32(found + 4 * lane, old)
-
-
-@jit
-def _add_words(core: Any, found: int, addends: int) -> None:
-    """The most common atomic, lane by lane and without rounds."""
-    lanes = core.atomic_lanes
-    core.stores, core.atomic_lanes = core.stores + (lanes & lanes_at_least(addends, 1) != 0), 0
-    if lanes == core.lanes:
-        for lane in range(core.wave_size):
-            _add_word(core, found, addends, lane)
-        lanes = 0
-    while lanes:
-        _add_word(core, found, addends, first_lane(lanes))
-        lanes &= lanes - 1
-    if core.tail_bytes:
-        _copy_bytes(core.tail_host, core.tail.ctypes.data, core.tail_bytes)
-
-
-@jit
 def access_memory(
     core: Any, regions: np.ndarray, rules: np.ndarray, work: np.ndarray, access: Any, op: Any,
     data: int, rows: int, limits: int, stepping: int, lanes: int,
@@ -315,7 +241,7 @@ def access_memory(
         if whole != core.lanes:
             fill_pointers(core.pointers.ctypes.data, idle)
             if core.store_count and not core.provenance & UNKNOWN_POINTER:
-                core.negative_offset = _has_negative_offset(core, regions, rows, lanes & ~whole)
+                core.negative_offset = has_negative_offset(core, regions, rows, lanes & ~whole)
         span = size + ((size - 1) >> 2) * (step - 4)
         _map_global(core, regions, access, rows, whole, span, kind, op.flags & ONLY_LOOKS != 0)
         if core.fault:
@@ -349,7 +275,7 @@ def access_memory(
     if core.may_be_unwritten and core.recording and kind != WRITE:
         _note_unwritten(core, access, data, size, whole)
     if op.flags & ADDS_WORDS:
-        _add_words(core, data, stepping)
+        add_words(core, data, stepping)
     if kind == WRITE:
         core.stores += 1
         if core.recording and op.flags & IN_LDS:
@@ -357,34 +283,6 @@ def access_memory(
                 copy_row(access.data.ctypes.data + dword * ROW, data + dword * ROW)
     if odd:
         _move_bytes(core, regions, rows, limits, odd, data, size, step, kind)
-
-
-@jit
-def atomic_step(core: Any, op: Any, data: int) -> None:
-    """Read, or write back, a round of lanes. Lanes that share an address take rounds in lane order."""
-    if op.code == ATOMIC_READ:
-        core.atomic_epoch += 1
-        core.atomic_round = 0
-    lanes = core.atomic_lanes if op.code == ATOMIC_READ else core.atomic_round
-    while lanes:
-        lane = first_lane(lanes)
-        lanes &= lanes - 1
-        host = core.pointers[lane]
-        if op.code == ATOMIC_READ:
-            bucket = host >> (op.size >> 3) + 2 & ATOMIC_BUCKETS - 1
-            if core.atomic_buckets[bucket] != core.atomic_epoch:
-                core.atomic_buckets[bucket] = core.atomic_epoch
-                core.atomic_round |= 1 << lane
-                for dword in range(op.size >> 2):
-                    poke32(data + dword * ROW + 4 * lane, peek32(host + 4 * dword))
-        else:
-            core.atomic_lanes &= ~(1 << lane)
-            for dword in range(op.size >> 2):
-                new = peek32(data + dword * ROW + 4 * lane)
-                core.stores += new != peek32(host + 4 * dword)
-                poke32(host + 4 * dword, new)
-            if host == np.int64(core.tail.ctypes.data):
-                _copy_bytes(core.tail_host, host, core.tail_bytes)
 
 
 @jit
@@ -402,7 +300,7 @@ def scalar_load(
         return
     # Compilers widen an aligned scalar load past the end of an object, which cannot cross a page.
     widened = wanted & (wanted - 1) == 0 and address & (wanted - 1) == 0
-    index = _find(core, regions, address, 1 if widened else wanted, -1, READ)
+    index = find_region(core, regions, address, 1 if widened else wanted, -1, READ)
     if index < 0:
         core.fault_detail = wanted
         return

@@ -8,7 +8,8 @@ import numpy as np
 
 from wavesim.engine import state
 from wavesim.engine.alu import run_alu
-from wavesim.engine.memory import access_memory, atomic_step, scalar_load
+from wavesim.engine.atomics import atomic_step
+from wavesim.engine.memory import access_memory, scalar_load
 from wavesim.engine.state import Tables
 from wavesim.engine.waves import cycles_to_skip, end_wave, open_barrier_if_full, should_yield
 from wavesim.native import microops as micro

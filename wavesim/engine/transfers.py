@@ -14,7 +14,7 @@ from numba.core import cgutils
 from wavesim.engine.rows import host_has
 from wavesim.native.jit import jit
 from wavesim.native.microops import ROW
-from wavesim.native.pointers import I32, I64, native, read, write
+from wavesim.native.pointers import I32, I64, native, peek8, poke8, read, write
 
 _BATCH = 8
 _EIGHT = ir.VectorType(I32, _BATCH)
@@ -79,6 +79,12 @@ def _write_batch(builder: ir.IRBuilder, places: list[ir.Value], rows: list[ir.Va
         write(
             builder, place, _shuffle(builder, vectors[vector], vectors[vector], *range(first, first + dwords))
         )
+
+
+@jit
+def copy_bytes(target: int, source: int, count: int) -> None:
+    for byte in range(count):
+        poke8(target + byte, peek8(source + byte))
 
 
 @jit
