@@ -62,6 +62,12 @@ def test_findings_fail_a_program_that_exits_with_zero(program, capfd):
     assert (status, report["verdict"], report["exit_status"]) == (1, "errors found", 0)
 
 
+@pytest.mark.parametrize("tools", [(), ("--advise", "--banks")])
+def test_a_kernel_that_needs_the_host_is_no_fault_of_the_report(program, capfd, tools):
+    status, report = as_json(capfd, *tools, program, "kernel_waits_for_the_host")
+    assert (status, len(report["launches"])) == (0, 2)
+
+
 def test_a_program_finds_as_many_gpus_as_are_asked_for(program, capfd):
     _, alone = as_json(capfd, program, "wrong_gpu")
     assert alone["exit_status"] == 3 and "asked for GPU 1" in alone["notes"][0]

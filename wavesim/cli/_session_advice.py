@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from wavesim.advice.advice import AdviceList
 from wavesim.advice.adviser import first_advice, suspicion
+from wavesim.base.errors import KernelFault
 from wavesim.cli._progress import progress_display
 from wavesim.report.launch_tables import identity
 
@@ -73,6 +74,13 @@ class SessionAdviser:
         return found
 
     def _of(self, result: SessionResult) -> AdviceList:
+        try:
+            return self._simulated(result)
+        except KernelFault:  # such as a kernel that waits for the host's store
+            missed = "Not simulated again: it does not run to its end on a copy of its inputs."
+            return AdviceList(suspicion(result), missed * self._is_asked)
+
+    def _simulated(self, result: SessionResult) -> AdviceList:
         if self._is_asked:
             with progress_display(f"{result.kernel.name}, compiled again", "sets of options") as progress:
                 return result.advise(seconds=self._seconds, progress=progress)

@@ -85,6 +85,8 @@ def _check_host(thread: Thread, box: Box, verb: str) -> None:
         for address in (box.address, box.address + box.reach - 1):
             thread.host.read(address, 1)
     except Refused as refusal:
+        if thread.host.is_gone():  # it was killed during the call
+            raise
         message = f"{thread.call} {verb} {box.reach:,} bytes at {box.address:#x}, and {refusal}"
         thread.system.report("copy-out-of-bounds", thread.site, message)
         raise
