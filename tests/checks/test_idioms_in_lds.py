@@ -1,9 +1,13 @@
 """Correct ways to use LDS and scratch that look like bugs, and their broken twins."""
 
+import re
+
 import numpy as np
 import pytest
 
 import wavesim
+from wavesim.arch import load_arch
+from wavesim.isa.hip_source import compiled
 
 SOURCE = """#include <hip/hip_runtime.h>
 struct Padded { char tag; float value; short count; };
@@ -134,3 +138,20 @@ def test_a_race_within_one_line_is_split_in_the_order_of_its_accesses(tmp_path, 
     kernel = wavesim.load(tmp_path / "k.hip", arch="gfx942")
     (finding,) = kernel.run(1, 256, [*np.zeros((2, 256), "f4")], timing=False).findings
     assert fix in finding.message
+
+
+@pytest.mark.parametrize(
+    ("barrier", "said"),
+    [("__syncthreads()", "compiler is at fault"), ("__builtin_amdgcn_s_barrier()", "bare s_barrier")],
+)
+def test_a_barrier_without_its_wait_is_put_down_to_whoever_left_that_out(tmp_path, barrier, said):
+    body = f"__shared__ float s[256];\ns[t] = in[t];\n{barrier};\nout[t] = s[255 - t];"
+    (tmp_path / "k.hip").write_text(SOURCE.replace("BODY", body))
+    text = compiled(tmp_path / "k.hip", load_arch("gfx942"), None).read_text()
+    (tmp_path / "k.s").write_text(
+        re.sub(r"(ds_write.*?)s_waitcnt lgkmcnt\(0\)(.*s_barrier)", r"\1\2", text, flags=re.S)
+    )
+    (finding,) = (
+        wavesim.load(tmp_path / "k.s").run(1, 256, [*np.zeros((2, 256), "f4")], timing=False).findings
+    )
+    assert said in finding.message

@@ -116,6 +116,7 @@ CASE(memory) {
   up.srcPtr = {in, 4, 4, 3}, up.kind = hipMemcpyHostToDevice;
   OK(hipMemcpy3D(&up));
   OK(hipMemset3D(up.dstPtr, 1, {2, 3, 2}));
+  GIVES(hipErrorInvalidValue, hipMemset3D({up.dstPtr.ptr, 0, 2, 1}, 1, {2, 1, 1ull << 48}));
   down.srcPtr = up.dstPtr, down.srcPos = {1, 2, 1}, down.dstPtr = {out, 4, 4, 3}, down.extent = {3, 1, 1}, down.kind = hipMemcpyDefault;
   OK(hipMemcpy3D(&down));
   CHECK(!memcmp(out, "\1\26\27", 3));

@@ -108,6 +108,7 @@ def test_a_missing_header_comes_with_a_hint(build, tmp_path, header, hint):
 def test_code_for_another_gpu_is_refused_with_the_reason(program, capfd):
     _, report = as_json(capfd, program, "unwritten_memory", arch="gfx1201")
     assert not report["launches"] and "gfx942" in report["findings"][0]["message"]
+    assert report["findings"][0]["severity"] == "error"
 
 
 def test_the_example_finds_and_fixes_its_conflict(build, capfd, tmp_path):

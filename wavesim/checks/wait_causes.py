@@ -101,7 +101,11 @@ class MissingWaits:
         elif is_copy and wait >= 0:
             fix = self._group_wait(wait, strictest.other, younger, fix)
         elif not is_copy and language == HIP and _crosses_barrier(head):
-            fix += ", as __syncthreads() does and a bare s_barrier does not"
+            barrier = int(head.site["barrier"])
+            if barrier >= 0 and "__syncthreads" in words.authorship.source_text(barrier):
+                details += words.authorship.blame(head.instruction, head.other)
+            else:
+                fix += ", as __syncthreads() does and a bare s_barrier does not"
         place = wait if wait >= 0 else int(head.site["barrier"]) if _crosses_barrier(head) else -1
         place = head.instruction if place < 0 else place
         if _is_in_lds(head) and place != head.instruction:

@@ -73,7 +73,11 @@ def reporting_refusal(thread: Thread) -> Iterator[None]:
     except Refused as refusal:
         if refusal.error is not thread.runtime.fault:
             message = f"the launch fails with {refusal.error.hip_name}: {str(refusal) or refusal.error.text}"
-            thread.system.report("refused-launch", thread.site, message, "warning")
+            # A program may try a launch to learn its limits, but not whether its own code loads.
+            is_wrong_code = refusal.error is Error.NoBinaryForGpu
+            thread.system.report(
+                "refused-launch", thread.site, message, "error" if is_wrong_code else "warning"
+            )
         raise
 
 

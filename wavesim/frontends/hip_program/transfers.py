@@ -65,6 +65,7 @@ def checked_block(
     system = runtime.system
     require(box.address)
     require(box.height == 1 or box.pitch >= box.width)
+    require(box.size <= box.reach or not box.size)  # or its slices lie on each other
     block = system.heap.find(box.address) or system.heap.nearest_before(box.address)
     if block is None:
         return None
