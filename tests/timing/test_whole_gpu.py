@@ -234,6 +234,28 @@ def test_a_trip_count_that_passes_through_global_memory_makes_the_tail(partner):
     assert timed(kernel, 600, 128, [np.zeros(600 * 128, np.int32)]).cycles > 2048 * 3 * 4
 
 
+@pytest.mark.parametrize("source", ["s[0:1], 8", "s[4:5], 0"], ids=["argument", "array"])
+def test_a_repeated_launch_follows_its_new_input(source):
+    kernel = handwritten(f"""s_load_dwordx2 s[4:5], s[0:1], 0
+        s_waitcnt lgkmcnt(0)
+        s_load_dword s8, {source}
+        s_waitcnt lgkmcnt(0)
+        s_cmp_eq_u32 s2, s8
+        s_cselect_b32 s8, 2000, 0
+    again:
+        s_sub_i32 s8, s8, 1
+        s_cmp_gt_i32 s8, 0
+        s_cbranch_scc1 again""")
+    word = np.zeros(1, np.int32)
+
+    def cycles(long_one):
+        word[0] = long_one
+        return timed(kernel, 600, 64, [word, np.int32(long_one if "0:1" in source else 0)]).cycles
+
+    even, uneven, again = cycles(-1), cycles(437), cycles(437)
+    assert even < 2000 * 3 * 4 < uneven == again
+
+
 def test_a_long_workgroup_is_named_as_the_tail(load):
     trips = np.where(np.arange(600) == 437, 2048, 8).astype(np.int32)
     result = timed(load("rows", "mi300x"), 600, 256, [trips, np.zeros(256 * 600, np.float32)])

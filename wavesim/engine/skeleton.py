@@ -11,9 +11,14 @@ from wavesim.engine.state import ENDLESS_STRIDE, STRIDE
 from wavesim.isa.basic_blocks import basic_blocks
 from wavesim.isa.program import Statement
 from wavesim.native import microops as micro
+from wavesim.semantics.facts import Facts
 from wavesim.semantics.slicing import Role
 
 _CODE, _FLAGS = micro.FIELDS.index("code"), micro.FIELDS.index("flags")
+
+
+def _loads_globally(facts: Facts) -> bool:
+    return bool(facts.memory and facts.memory.kind != "store" and facts.memory.space != "scratch")
 
 
 class Skeleton(Code):
@@ -27,6 +32,11 @@ class Skeleton(Code):
             for role, each in zip(roles, code.program.instructions, strict=True)
         )
         self.may_reread = Role.REREADS in roles
+        self.reads_data = any(
+            role not in (Role.SKIPPED, Role.PROBED) and _loads_globally(self.facts[each.statement])
+            for index, (role, each) in enumerate(zip(roles, code.program.instructions, strict=True))
+            if index not in code.argument_loads
+        )
         self.stride = STRIDE if self.uses_lds else ENDLESS_STRIDE
         self._blocks = basic_blocks(code.program.instructions)
 

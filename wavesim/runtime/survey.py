@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import math
+from collections.abc import Hashable
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from wavesim.engine.dispatch import Dispatch
 from wavesim.engine.machine import Machine, queue_of
 from wavesim.engine.skeleton import Skeleton
 from wavesim.native.events import EventRings
+from wavesim.native.microops import KERNARG_ADDRESS
 from wavesim.timing.sampling import Survey
 from wavesim.timing.traffic import LineRecorder
 
@@ -25,6 +27,9 @@ _PILOT_WORKGROUPS = 1024
 _PROBED_WORKGROUPS = 8  # of the second round, if the first has all those accesses
 _MOST_SURVEYED = 1 << 16  # of the workgroups that are not recorded
 _RING_EVENTS, _RING_ACCESSES = 1 << 13, 1 << 9
+_MOST_RECENT = 8  # of up to 8 MB each
+
+_recent: dict[Hashable, Survey] = {}  # programs repeat their launches; the oldest comes first
 
 
 class _Misled(WavesimError):
@@ -64,6 +69,30 @@ class _DryMachine(Machine):
 
 def survey(dispatch: Dispatch, pointer_offsets: tuple[int, ...], resident: int) -> Survey | None:
     """None if stores steer the workgroups, or one faults: only a real run can tell what happens then."""
+    is_large = math.prod(dispatch.grid) > _MOST_SURVEYED
+    is_supposed = dispatch.rewriter or dispatch.order is not None
+    if is_large or is_supposed or _skeleton(dispatch, pointer_offsets, True).reads_data:
+        return _dry_run(dispatch, pointer_offsets, resident)
+    regions, key = dispatch.space.regions, (pointer_offsets, resident, *_inputs_of(dispatch))
+    found = _recent.pop(key, None) or _dry_run(dispatch, pointer_offsets, resident)
+    if found and dispatch.space.regions is regions:  # or a pointer has led to other memory
+        _recent[key] = found
+        for old in list(_recent)[:-_MOST_RECENT]:
+            _recent.pop(old, None)
+    return found
+
+
+def _inputs_of(dispatch: Dispatch) -> tuple[Hashable, ...]:
+    """All that a dry run depends on, if it loads nothing but the kernel's arguments."""
+    buffers, initial = dispatch.space.buffers, dispatch.initial
+    arguments = next(each.memory for each in buffers if each.start == KERNARG_ADDRESS)
+    arrays = arguments, dispatch.provenances, initial.scalars, initial.vectors
+    places = tuple((each.start, each.end, each.canonical, each.reached_by, each.writable) for each in buffers)
+    shape = dispatch.grid, dispatch.lds_bytes, dispatch.budget
+    return dispatch.code, *shape, places, *(each.tobytes() for each in arrays)
+
+
+def _dry_run(dispatch: Dispatch, pointer_offsets: tuple[int, ...], resident: int) -> Survey | None:
     code, total = dispatch.code, math.prod(dispatch.grid)
     lengths = np.zeros(total, state.LENGTH)
     recorder = LineRecorder(code.arch, len(code.program.instructions), total, resident)
