@@ -28,9 +28,12 @@ class _Thread(NamedTuple):
 class Checker:
     """An observer of the engine. `given` are the registers that the launch ABI sets."""
 
-    def __init__(self, knowledge: Knowledge, given: np.ndarray, lds_bytes: int, finds_excess: bool) -> None:
+    def __init__(
+        self, knowledge: Knowledge, given: np.ndarray, lds_bytes: int, finds_excess: bool, workgroups: int
+    ) -> None:
         self._check_events = Repeated(check_events)
         self._knowledge, self._lds_bytes, self.finds_excess = knowledge, lds_bytes, finds_excess
+        self._may_repeat = workgroups > 1
         self._threads: dict[int, _Thread] = {}
         is_used, is_given = np.zeros((2, r.REGISTERS), bool)
         is_used[knowledge.tables.touches["register"]] = is_used[EXEC] = is_given[given] = True
@@ -72,23 +75,23 @@ class Checker:
             alu_registers=np.zeros((waves, alu_registers), ALU_REGISTER),
         )
 
-    def _new_thread(self, size: int) -> _Thread:
-        report, reference = self._new_report(), Reference.allocate(size, len(self._knowledge.tables.ops))
+    def _new_trial(self, size: int, own: Residents, report: r.Report) -> Trial:
+        reference = Reference.allocate(size, len(self._knowledge.tables.ops), self._may_repeat)
+        unlimited = np.full(size, r.UNLIMITED)
+        if not self._may_repeat:  # it is never used
+            return Trial(reference, own, report, unlimited)
         unreported = report._replace(sites=sparse_zeros(report.sites.shape, r.SITE))
-        trial = Trial(
-            reference,
-            self._new_residents(self._new_context(), 1, size),
-            unreported,
-            np.full(size, r.UNLIMITED),
-        )
-        return _Thread(report, self._new_context(), trial)
+        return Trial(reference, self._new_residents(self._new_context(), 1, size), unreported, unlimited)
 
     def attach(self, rings: EventRings, slots: int) -> Callable[[np.ndarray], None]:
-        size, thread = len(rings.cursors) // slots, threading.get_ident()
-        if thread not in self._threads:
-            self._threads[thread] = self._new_thread(size)
-        report, contexts, trial = self._threads[thread]
+        size, known = len(rings.cursors) // slots, self._threads.get(threading.get_ident())
+        contexts = known.contexts if known else self._new_context()
         state, tables = self._new_residents(contexts, slots, size), self._knowledge.tables
+        if not known:
+            report = self._new_report()
+            known = _Thread(report, contexts, self._new_trial(size, state, report))
+            self._threads[threading.get_ident()] = known
+        report, _, trial = known
         progress = Progress(*(np.zeros(shape, np.int64) for shape in (slots * size, (slots, size), slots)))
         return lambda _first: self._check_events(state, progress, trial, tables, report, rings)
 

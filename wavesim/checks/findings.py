@@ -38,12 +38,13 @@ def knowledge_of(code: Code) -> Knowledge:
     return _studied[code]
 
 
-def checker_for(code: Code, initial: InitialState, lds_bytes: int, finds_excess: bool) -> Checker:
-    given = [
-        *np.flatnonzero(initial.scalars[0] != POISON),
-        *(FIRST_VGPR + np.arange(initial.vectors.shape[1])),
-    ]
-    return Checker(knowledge_of(code), np.array(given), code.allocated_lds(lds_bytes), finds_excess)
+def checker_for(
+    code: Code, initial: InitialState, lds_bytes: int, finds_excess: bool, workgroups: int
+) -> Checker:
+    given = np.concatenate(
+        [(initial.scalars[0] != POISON).nonzero()[0], FIRST_VGPR + np.arange(initial.vectors.shape[1])]
+    )
+    return Checker(knowledge_of(code), given, code.allocated_lds(lds_bytes), finds_excess, workgroups)
 
 
 def _counted(kind: str, program: Program, counts: np.ndarray, what: str, fix: str) -> Iterator[Finding]:

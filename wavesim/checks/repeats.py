@@ -92,16 +92,18 @@ class Reference(NamedTuple):
     turn_accesses: np.ndarray  # ACCESS: and for its accesses
 
     @classmethod
-    def allocate(cls, waves: int, instructions: int) -> Reference:
-        share = 1 << (waves - 1).bit_length()
+    def allocate(cls, waves: int, instructions: int, has_room: bool) -> Reference:
+        """No workgroup joins one without room."""
+        share, status = 1 << (waves - 1).bit_length(), np.zeros(1, STATUS)
+        status["pause"] = 0 if has_room else 1 << 62
         return cls(
-            np.zeros(1, STATUS),
+            status,
             np.zeros(waves, PATH),
-            Steps.allocate(waves),
-            sparse_array((waves, min(_MOST_DISTINCT // share, 1 << 16)), DISTINCT),
-            sparse_array((waves, _MOST_ACCESSES // share), KEPT_ACCESS),
+            Steps.allocate(waves, has_room),
+            sparse_array((waves, min(_MOST_DISTINCT // share, 1 << 16) * has_room), DISTINCT),
+            sparse_array((waves, _MOST_ACCESSES // share * has_room), KEPT_ACCESS),
             np.zeros((waves, instructions), np.int32),
-            sparse_array((_MOST_TURNS,), TURN),
+            sparse_array((_MOST_TURNS * has_room,), TURN),
             np.zeros(_LONGEST_TURN, EVENT),
             np.empty(_TURN_ACCESSES, ACCESS),
         )

@@ -30,13 +30,14 @@ class Steps(NamedTuple):
     by_hash: np.ndarray  # uint16[wave, hash]: a place in `blocks`, which may since have been given away
 
     @classmethod
-    def allocate(cls, waves: int) -> Steps:
+    def allocate(cls, waves: int, has_room: bool) -> Steps:
         share, short = 1 << (waves - 1).bit_length(), np.dtype(np.uint16)
+        blocks, distinct = _MOST_BLOCKS // share * has_room, _MOST_DISTINCT_BLOCKS // share * has_room
         return cls(
-            sparse_array((waves, _MOST_BLOCKS // share), short),
-            sparse_array((waves, _MOST_DISTINCT_BLOCKS // share, _BLOCK), short),
+            sparse_array((waves, blocks), short),
+            sparse_array((waves, distinct, _BLOCK), short),
             np.zeros(waves, np.int64),
-            sparse_array((waves, _MOST_DISTINCT_BLOCKS // share), short),
+            sparse_array((waves, distinct), short),
         )
 
 

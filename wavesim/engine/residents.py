@@ -48,7 +48,7 @@ class Residents:
             table = getattr(self, name)
             records[name] = table.ctypes.data + np.arange(len(table)) * (table.nbytes // len(table))
         self.cores = aligned_words(state.CORE.itemsize // 4).view(state.CORE)
-        self.cores.view(np.uint8)[:] = 0
+        self.cores.view(np.uint8)[state.CORE["memo_patterns"].itemsize :] = 0
         self.core = self.cores[0]
         self.core["bases"][micro.TEMPORARY] = self._temporaries.ctypes.data
         for name, value in {

@@ -117,11 +117,11 @@ MEMO = np.dtype(
 CORE = np.dtype(
     [
         # Rows come first, where they are aligned.
+        ("memo_patterns", np.uint32, (1 << MEMO_BITS, LANES)),  # all that follows starts as zeros
         ("pointers", _I, LANES),  # each lane's host address
         ("zeros", np.uint32, _SPAN_WORDS),  # what idle lanes read
         ("sink", np.uint32, _SPAN_WORDS),  # and write
         ("pattern", np.uint32, LANES),  # of an LDS access's addresses, relative to its first lane's
-        ("memo_patterns", np.uint32, (1 << MEMO_BITS, LANES)),
         # The same throughout a launch.
         ("wave_size", _I),
         ("lanes", _I),  # the mask of all of a wave's lanes

@@ -77,8 +77,8 @@ class _Inbox:
 
     def receive(self) -> list[Event]:
         events = []
-        for name in sorted(each for each in os.listdir(self._folder) if each.endswith(_EVENT)):
-            unpickler = pickle.Unpickler(io.BytesIO((path := self._folder / name).read_bytes()))
+        for path in sorted(self._folder.glob(f"*{_EVENT}")):
+            unpickler = pickle.Unpickler(io.BytesIO(path.read_bytes()))
             unpickler.persistent_load = self._kernel_in  # type: ignore[method-assign]
             events.append(unpickler.load())
             path.unlink()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -81,7 +82,9 @@ class Execution:
         )
         initial = abi.initial_state(code, launch.block, kernarg)
         self._checker = (
-            checker_for(code, initial, launch.lds_bytes, options.checks == "all") if options.checks else None
+            checker_for(code, initial, launch.lds_bytes, options.checks == "all", math.prod(launch.grid))
+            if options.checks
+            else None
         )
         self._worst = WorstAccesses(code.program) if options.timing and launch.lds_bytes else None
         self.dispatch = Dispatch(

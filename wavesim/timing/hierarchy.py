@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import mmap
 
 import numpy as np
@@ -23,6 +24,11 @@ def levels_of(arch: Arch, units: int, *, shared: bool, thinning: int = 1) -> np.
     If the levels beyond L1 are not `shared`, they have no tags, and one queue with all the GPU's bandwidth.
     `thinning` shrinks them for a stream of which only one line in so many is looked up.
     """
+    return _levels(arch, units, shared, thinning).copy()
+
+
+@functools.lru_cache(maxsize=64)
+def _levels(arch: Arch, units: int, shared: bool, thinning: int) -> np.ndarray:
     memory = arch.timing.memory
     configs = {
         r.L1: (memory.l1, units * paths_of(arch)),

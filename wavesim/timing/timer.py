@@ -118,8 +118,9 @@ class Timer:
 
     def _copies(self, shared_by: int) -> np.ndarray:
         """Which copy each unit uses, of a cache that so many neighbours on a die share."""
-        on_die, die = np.divmod(self.units, self.setup.arch.dies)
-        return np.unique(on_die // shared_by * self.setup.arch.dies + die, return_inverse=True)[1]
+        dies = self.setup.arch.dies
+        caches = [unit // dies // shared_by * dies + unit % dies for unit in self.units]
+        return np.searchsorted(sorted(set(caches)), caches)
 
     def _instruction_caches(self, unit: np.ndarray) -> np.ndarray:
         timing, lines = self.setup.arch.timing, int(self.setup.ops["code_line"].max()) + 1

@@ -32,6 +32,8 @@ def _statistics(parts: Sequence[Measured]) -> np.ndarray:
 
 
 def _use(parts: Sequence[Measured]) -> np.ndarray:
+    if len(parts) == 1:
+        return parts[0].use
     each = np.stack([part.use for part in parts], dtype=r.USE)
     total = each[each["most_lines"].argmax(axis=0), np.arange(each.shape[1])]
     for name in r.USE_SUMS:

@@ -25,7 +25,7 @@ from wavesim.native.microops import SCRATCH_ADDRESS
 from wavesim.semantics.provenance import MOST_POINTERS, UNKNOWN_POINTER
 
 _SMALLEST_POOL = 1024
-_RESERVED = 1 << 22  # pages and cells, which take no memory until they are used
+_RESERVED = 1 << 22  # pages and cells of a large launch, which take no memory until they are used
 _NARROWEST_NODE = 16
 _studied: weakref.WeakKeyDictionary[Code, Tables] = weakref.WeakKeyDictionary()
 
@@ -108,13 +108,14 @@ class Detector:
             context[name] = value
         context["pools"]["used"] = 1
         self._waves, self._meetings = 0, workgroups // cluster_size * (cluster_size > 1)
+        reserved = min(_RESERVED, _SMALLEST_POOL << workgroups.bit_length())
         self._state = r.State(
             contexts=contexts,
             ops=tables.ops,
             sites=sparse_zeros((len(flags), r.PROBLEMS), r.SITE),
             regions=np.zeros(0, r.REGION),
-            pages=sparse_zeros((_RESERVED,), np.int64),
-            cells=sparse_zeros((_RESERVED,), np.int32),
+            pages=sparse_zeros((reserved,), np.int64),
+            cells=sparse_zeros((reserved,), np.int32),
             entries=np.zeros(_SMALLEST_POOL, r.ENTRY),
             quiet=sparse_zeros((min(1 << r.QUIET_BITS, 256 << workgroups.bit_length()), 3), np.int32),
             clocks=np.zeros((_SMALLEST_POOL // 4, 1 << level_bits), np.int32),
