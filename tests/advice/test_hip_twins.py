@@ -44,7 +44,9 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_the_first_advice_leads_to_the_twin(hip_kernel, name):
+def test_the_first_advice_leads_to_the_twin(hip_kernel, name, request):
+    if name == "sines":
+        request.getfixturevalue("rocm_headers")
     case = CASES[name]
     buffers = [np.zeros(size or case.grid * case.block, np.float32) for size in (case.inputs, case.outputs)]
     args = [*buffers, case.n]

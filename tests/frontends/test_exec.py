@@ -164,6 +164,7 @@ assert x.all()
 
 
 def test_a_note_counts_what_a_benchmark_leaves_out(tmp_path, capsys):
+    pytest.importorskip("triton")
     (path := tmp_path / "bench.py").write_text(
         "import torch, triton\n"
         "x = torch.ones(4, device='cuda') * 2\n"

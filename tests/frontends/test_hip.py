@@ -44,10 +44,10 @@ def filled(kernel, threads=4):
     return out[0]
 
 
-def test_a_file_with_host_code_runs_and_its_assertion_faults_on_its_line(capsys, monkeypatch, llvm_tool):
+def test_a_file_with_host_code_runs_and_its_assertion_faults_on_its_line(
+    capsys, monkeypatch, llvm_tool, rocm_headers
+):
     monkeypatch.setenv("WAVESIM_HIP_COMPILER", llvm_tool("clang"))
-    if not find_rocm(llvm_tool("clang")):
-        pytest.skip("needs the hip extra")
     monkeypatch.setattr(hip_source, "find_rocm", find_rocm)
     kernel = load(WITH_HOST_CODE)
     assert filled(kernel) == 12

@@ -30,8 +30,8 @@ def evaluate(request, tmp_path, llvm_tool, monkeypatch):
     monkeypatch.setenv("WAVESIM_HIP_COMPILER", llvm_tool("clang"))
     if request.param == "standalone":
         monkeypatch.setattr(hip_source, "find_rocm", lambda compiler: None)
-    elif not hip_source.find_rocm(llvm_tool("clang")):
-        pytest.skip("needs the hip extra")
+    else:
+        request.getfixturevalue("rocm_headers")
 
     def run(expressions, element, xs, ys, arch="gfx942", **options):
         rows = "\n".join(f"out[{n * LANES} + i] = {text};" for n, text in enumerate(expressions))

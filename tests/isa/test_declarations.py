@@ -89,7 +89,7 @@ def word_at(program, address):
     return struct.unpack_from("<Q", segment.data, address - segment.address)[0]
 
 
-def test_source_gives_the_types_of_parameters_and_variables(compiled):
+def test_source_gives_the_types_of_parameters_and_variables(compiled, rocm_headers):
     program = load_program(compiled(SOURCE))
     plain, generic = program.kernels
     assert parameter_types(plain) == [
