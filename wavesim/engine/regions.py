@@ -21,17 +21,22 @@ _FARTHEST_BACK = 1 << 28  # bytes
 
 
 @jit
-def _nearest_region(core: Any, regions: np.ndarray, address: int, kind: int) -> int:
-    """The last that starts at or before the address, of those that this kind of access may meet."""
-    low, high = (0, core.readable_regions) if kind == READ else (core.readable_regions, len(regions))
+def last_starting_by(regions: np.ndarray, low: int, high: int, address: int) -> int:
+    """Of sorted regions from `low` to before `high`, the last that starts at or before it; else `low`."""
     while high - low > 1:
         middle = (low + high) >> 1
         if regions[middle].start <= address:
             low = middle
         else:
             high = middle
-    found: int = low
-    return found
+    return low
+
+
+@jit
+def _nearest_region(core: Any, regions: np.ndarray, address: int, kind: int) -> int:
+    """Of those that this kind of access may meet."""
+    low, high = (0, core.readable_regions) if kind == READ else (core.readable_regions, len(regions))
+    return last_starting_by(regions, low, high, address)
 
 
 @jit

@@ -11,20 +11,15 @@ from typing import Any
 import numpy as np
 
 from wavesim.checks.global_memory import records as r
+from wavesim.engine.regions import last_starting_by
 from wavesim.native.jit import jit
 
 
 @jit
 def region_at(context: Any, regions: np.ndarray, address: int) -> int:
     """Its index, or -1."""
-    low, high = 0, context.regions
-    while high - low > 1:
-        middle = (low + high) >> 1
-        if regions[middle].start <= address:
-            low = middle
-        else:
-            high = middle
-    return low if high and regions[low].start <= address < regions[low].end else -1
+    index = last_starting_by(regions, r.signed(0), context.regions, address)
+    return index if context.regions and regions[index].start <= address < regions[index].end else -1
 
 
 @jit

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from wavesim.isa.targets import mnemonics
 from wavesim.native.microops import DST
 from wavesim.semantics.core.context import Context
 from wavesim.semantics.core.formats import format_named
@@ -22,6 +21,7 @@ from wavesim.semantics.memory.access import (
     Width,
     bytes_left,
 )
+from wavesim.semantics.memory.cache_policy import stores_have_scope
 
 _WIDEST = 16  # bytes that a lane moves
 _FIRST_IMAGE_TYPE = 1 << 30  # in a descriptor's last word; RDNA ignores a buffer instruction on an image
@@ -38,8 +38,8 @@ instruction("buffer_invl2")(access.controls_cache(Trait.INVALIDATES, Scope.SYSTE
 @instruction("buffer_wbl2")
 def _(context: Context) -> None:
     """It got its scope bits together with buffer_inv."""
-    has_scope_bits = "buffer_inv" in mnemonics(context.arch.target)
-    access.controls_cache(Trait.WRITES_BACK, None if has_scope_bits else Scope.SYSTEM)(context)
+    scope = None if stores_have_scope(context.arch) else Scope.SYSTEM
+    access.controls_cache(Trait.WRITES_BACK, scope)(context)
 
 
 class _Request(NamedTuple):
