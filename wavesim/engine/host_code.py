@@ -48,6 +48,14 @@ _MOVES = {4: "s_mov32", 8: "s_mov64", ROW: "mov32", 2 * ROW: "mov64"}
 _ALL_LANES = b"\xff" * 8
 
 
+def _constant_of(data: bytes) -> ir.Constant:
+    """LLVM folds the load of a whole row only if the constant has that type."""
+    if len(data) % ROW:
+        return ir.Constant(ir.ArrayType(I8, len(data)), bytearray(data))
+    rows = np.frombuffer(data, "<u4").reshape(-1, LANES).tolist()
+    return ir.Constant.literal_array([ir.Constant(WORDS, row) for row in rows])
+
+
 class _Emitter:
     def __init__(self, function: ir.Function, form: Form) -> None:
         self._builder = builder = ir.IRBuilder(function.append_basic_block())
@@ -74,7 +82,7 @@ class _Emitter:
             offset = builder.ashr(alu.field_of(builder, self._record(operand.step), operand.name), I64(3))
             return builder.add(read(builder, self._bases, I64, 8 * operand.base), offset)
         if operand and operand not in self._constants:
-            data = ir.Constant(ir.ArrayType(I8, len(operand)), bytearray(operand))
+            data = _constant_of(operand)
             made = ir.GlobalVariable(builder.module, data.type, builder.module.get_unique_name("constant"))
             made.initializer, made.global_constant, made.linkage = data, True, "private"
             self._constants[operand] = made
