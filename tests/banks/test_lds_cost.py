@@ -8,8 +8,9 @@ import yaml
 
 from wavesim import InputError, lds_cost
 from wavesim.arch import load_arch, stock_targets
+from wavesim.banks.accesses import lane_groups
 from wavesim.banks.lds_cost import lds_grade
-from wavesim.engine.bank_cost import WORK_WORDS, describe_access, rule_for
+from wavesim.engine.bank_cost import describe_access, new_work, rule_for
 
 
 def strided(stride, lanes=64):
@@ -105,7 +106,7 @@ def test_worked_examples(arch, line, addresses, expected):
 
 @pytest.mark.parametrize("target", stock_targets())
 def test_every_width_has_a_cost_that_a_shift_by_16_bytes_keeps(target):
-    arch, random, work = load_arch(target), np.random.default_rng(1), np.empty(WORK_WORDS, np.uint32)
+    arch, random, work = load_arch(target), np.random.default_rng(1), new_work()
     kinds = ("read", "write", "atomic", "direct")
     for kind, size, wave_size in itertools.product(kinds, range(1, 17), arch.wave_sizes):
         rule = rule_for(arch, kind, size, wave_size)
@@ -151,3 +152,36 @@ def test_a_changed_config_changes_the_cost(tmp_path):
 def test_bad_input(line, addresses, message):
     with pytest.raises(InputError, match=message):
         lds_cost("gfx942", line, addresses)
+
+
+def cycles_by_sets(rule, addresses, lanes):
+    cycles = 0
+    for group in lane_groups(rule):
+        starts = [int(addresses[lane]) for lane in group if int(lanes) >> int(lane) & 1]
+        dwords = [
+            each for start in starts for each in range(start // 4, (start + rule["bytes_per_lane"] + 3) // 4)
+        ]
+        served = dwords if rule["atomic"] else set(dwords)
+        cycles += max(collections.Counter(each % rule["banks"] for each in served).values(), default=1)
+    return cycles
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1100", "gfx1250"])
+def test_a_phase_takes_as_long_as_its_busiest_bank(target):
+    arch, random, work = load_arch(target), np.random.default_rng(2), new_work()
+    for kind, size, step in itertools.product(("read", "write", "atomic"), (1, 2, 4, 8, 12, 16), (1, 4, 16)):
+        rule = rule_for(arch, kind, size, arch.wave_sizes[0])
+        addresses = random.integers(0, 90, 64, dtype=np.uint32) * np.uint32(step)
+        lanes = random.integers(0, 1 << arch.wave_sizes[0], dtype=np.uint64)
+        cycles, _, _, is_misaligned = describe_access(rule, addresses, lanes, work)
+        assert is_misaligned or cycles == cycles_by_sets(rule, addresses, lanes), (kind, size, step)
+
+
+def test_a_dword_of_long_ago_is_not_taken_for_one_of_this_phase():
+    rule, work, lanes = rule_for(load_arch("gfx942"), "read", 4, 64), new_work(), np.uint64(0xFFFFFFFF)
+    columns = np.arange(64, dtype=np.uint32) * np.uint32(128)
+    for repeats in (32766, 32767, 65534, 65535):  # phases are numbered with 16 bits
+        assert describe_access(rule, columns, lanes, work)[2] == 32
+        for _ in range(repeats):
+            describe_access(rule, columns, np.uint64(0), work)
+    assert describe_access(rule, columns, lanes, work)[2] == 32

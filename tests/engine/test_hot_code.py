@@ -36,7 +36,11 @@ s_mov_b64 exec, -1
 s_nop 4
 v_add_f32_dpp v11, v11, v7 row_shr:1
 v_addc_co_u32 v8, vcc, v8, v6, vcc
-v_swap_b32 v9, v10"""
+v_swap_b32 v9, v10
+v_min_f32 v10, v10, v4
+v_ldexp_f32 v11, v11, v5"""
+# Longer than a wave's turn, which so ends within a run, also at instructions that do nothing.
+LONG = CDNA + "\n.rept 41\nv_add3_u32 v8, v8, v9, 3\ns_nop 0\ns_nop 0\nv_xor_b32 v9, v9, v8\ns_nop 0\n.endr"
 RDNA = """v_fma_f32 v8, -v4, v5, v6 clamp
 v_dual_mul_f32 v9, v4, v5 :: v_dual_add_f32 v10, v6, v7
 v_cmpx_gt_u32 v4, v5
@@ -75,7 +79,9 @@ s_cbranch_scc1 loop
     return wavesim.load(path, arch=target)
 
 
-@pytest.mark.parametrize("target, body", [("gfx942", CDNA), ("gfx1100", RDNA)], ids=["cdna", "rdna"])
+@pytest.mark.parametrize(
+    "target, body", [("gfx942", CDNA), ("gfx942", LONG), ("gfx1100", RDNA)], ids=["cdna", "long", "rdna"]
+)
 def test_hot_code_does_what_cold_code_does(tmp_path, monkeypatch, target, body):
     random = np.random.default_rng(0)
     data = random.standard_normal((3, 128, 4)).astype(np.float32).view(np.uint32)

@@ -12,7 +12,7 @@ import numpy as np
 
 from wavesim.arch import Arch
 from wavesim.arch.bank_rules import AccessKind
-from wavesim.engine.bank_cost import WORK_WORDS, describe_access, rule_for
+from wavesim.engine.bank_cost import describe_access, new_work, rule_for
 from wavesim.native.events import MAX_LANES
 
 INACTIVE = -1
@@ -66,7 +66,7 @@ class Access:
         if self.rule is None:
             return Cost(0, 0, 1, False)
         lanes = np.packbits(self.addresses != INACTIVE, bitorder="little").view("<u8")[0]
-        work = np.empty(WORK_WORDS, np.uint32)
+        work = new_work()
         return Cost(*describe_access(self.rule, self.addresses.astype(np.uint32), lanes, work))
 
     @property

@@ -41,7 +41,7 @@ def lds_cost(
     `mnemonic` may be a whole line of assembly, whose `offset:`, `offset0:` and `offset1:` are then added.
     """
     # numba is slow to import, and `import wavesim` should not be.
-    from wavesim.engine.bank_cost import WORK_WORDS, describe_access, rule_for
+    from wavesim.engine.bank_cost import describe_access, new_work, rule_for
 
     gpu = load_arch(arch)
     name, access, offsets = read_instruction(gpu, mnemonic)
@@ -49,7 +49,7 @@ def lds_cost(
     lanes = np.uint64(sum(1 << lane for lane in active))
     words = np.zeros(64, np.uint32)
     words[list(active)] = list(active.values())
-    rule, work = rule_for(gpu, *access, wave_size, name), np.empty(WORK_WORDS, np.uint32)
+    rule, work = rule_for(gpu, *access, wave_size, name), new_work()
     passes = [describe_access(rule, words + np.uint32(offset), lanes, work) for offset in offsets]
     cycles, conflict_cycles, degrees, misaligned = zip(*passes, strict=True)
     choice = choose_rule(gpu, *access, wave_size, name)

@@ -8,14 +8,15 @@ from typing import NamedTuple
 from llvmlite import ir
 from numba.core import cgutils
 
-from wavesim.engine.lane_ops import EMITTERS, quietly_widened
+from wavesim.engine.lane_ops import EMITTERS, Emitter, quietly_widened
 from wavesim.engine.matrix_core import emit_product
 from wavesim.engine.rows import BIT, BITS, DOUBLES, WORDS, constant, join, splat, write_lanes
 from wavesim.native.jit import jit
 from wavesim.native.microops import FIELDS, LANE_OPS, LANES, MICRO_OP, NAMES, ROW
 from wavesim.native.pointers import I32, I64, native, read, write
 
-HANDLER = ir.FunctionType(I64, [I64, I64, I64])  # of a micro-op's address, the bases' and the handlers'
+# Of the addresses of a micro-op, of the bases, of the handlers, and of a micro-op to stop at.
+HANDLER = ir.FunctionType(I64, [I64] * 4)
 
 
 class Operands(NamedTuple):
@@ -56,12 +57,14 @@ def _write_result(builder: ir.IRBuilder, op: Operands, value: ir.Value, kind: st
         )
 
 
-def _lane_op(name: str, uniform: bool) -> Callable[[ir.IRBuilder, Operands], None]:
+def lane_op(
+    name: str, uniform: bool, special: Emitter | None = None
+) -> Callable[[ir.IRBuilder, Operands], None]:
     result, sources = LANE_OPS[name].split(":")
 
     def emit(builder: ir.IRBuilder, op: Operands) -> None:
         values = [read_source(builder, *source, uniform) for source in zip(op[1:4], sources, strict=False)]
-        emitter = EMITTERS.get(name) or EMITTERS[name[:-2]]
+        emitter = special or EMITTERS.get(name) or EMITTERS[name[:-2]]
         _write_result(builder, op, emitter(builder, *values), result, uniform)
 
     return emit
@@ -132,8 +135,8 @@ def _set_rounding(builder: ir.IRBuilder, op: Operands) -> None:
 
 
 EMITTERS_BY_NAME: dict[str, Callable[[ir.IRBuilder, Operands], None]] = {
-    **{name: _lane_op(name, False) for name in LANE_OPS},
-    **{f"s_{name}": _lane_op(name, True) for name in LANE_OPS},
+    **{name: lane_op(name, False) for name in LANE_OPS},
+    **{f"s_{name}": lane_op(name, True) for name in LANE_OPS},
     "broadcast32": _broadcast("w"),
     "broadcast64": _broadcast("d"),
     "gather": _gather,
@@ -160,18 +163,20 @@ def _handler_of(builder: ir.IRBuilder, op: ir.Value, handlers: ir.Value) -> ir.V
     return read(builder, handlers, I64, builder.shl(field_of(builder, op, "code"), I64(3)))
 
 
-def go_on_after(builder: ir.IRBuilder, op: ir.Value, bases: ir.Value, handlers: ir.Value) -> None:
-    with builder.if_then(builder.icmp_signed("!=", field_of(builder, op, "last"), I64(0))):
-        builder.ret(I64(0))
+def go_on_after(builder: ir.IRBuilder, op: ir.Value) -> None:
+    _, bases, handlers, stop = builder.function.args
     following = builder.add(op, I64(MICRO_OP.itemsize))
-    builder.ret(_call(builder, _handler_of(builder, following, handlers), following, bases, handlers))
+    for test, value, bound in (("!=", field_of(builder, op, "last"), I64(0)), ("==", following, stop)):
+        with builder.if_then(builder.icmp_signed(test, value, bound), likely=False):
+            builder.ret(I64(0))
+    builder.ret(_call(builder, _handler_of(builder, following, handlers), following, bases, handlers, stop))
 
 
 def _define(function: ir.Function, name: str) -> None:
     builder = ir.IRBuilder(function.append_basic_block())
-    op, bases, handlers = function.args
+    op, bases, *_ = function.args
     if name == "fused":
-        builder.ret(_call(builder, read(builder, op, I64, 4 * FIELDS.index("size")), op, bases, handlers))
+        builder.ret(_call(builder, read(builder, op, I64, 4 * FIELDS.index("size")), *function.args))
         return
     if name not in EMITTERS_BY_NAME and name != "skip":
         builder.ret(op)
@@ -187,12 +192,12 @@ def _define(function: ir.Function, name: str) -> None:
         op = builder.add(op, builder.mul(skipped, I64(MICRO_OP.itemsize)))
     else:
         EMITTERS_BY_NAME[name](builder, operands)
-    go_on_after(builder, op, bases, handlers)
+    go_on_after(builder, op)
 
 
 @native
-def _enter_handlers(builder: ir.IRBuilder, op: ir.Value, bases: ir.Value) -> ir.Value:
-    """Run micro-ops from address `op` on. Gives 0 at the instruction's end, or the first op of another kind.
+def _enter_handlers(builder: ir.IRBuilder, op: ir.Value, bases: ir.Value, stop: ir.Value) -> ir.Value:
+    """Run micro-ops from address `op` on. Gives 0 at their end or at `stop`, or the first op of another kind.
 
     Each operation is a function that jumps to the next: LLVM compiles many small functions far faster
     than one large one, and the host predicts their jumps better.
@@ -204,11 +209,11 @@ def _enter_handlers(builder: ir.IRBuilder, op: ir.Value, bases: ir.Value) -> ir.
         _define(function, name)
     pointers = ir.Constant(ir.ArrayType(functions[0].type, len(functions)), functions)
     handlers = builder.ptrtoint(cgutils.global_constant(builder, "wavesim.alu", pointers), I64)
-    return _call(builder, _handler_of(builder, op, handlers), op, bases, handlers, tail="")
+    return _call(builder, _handler_of(builder, op, handlers), op, bases, handlers, stop, tail="")
 
 
 @jit
-def run_alu(op: int, bases: int) -> int:
+def run_alu(op: int, bases: int, stop: int) -> int:
     """A function of its own, so that all callers share one copy of the handlers."""
-    stopped: int = _enter_handlers(op, bases)
+    stopped: int = _enter_handlers(op, bases, stop)
     return stopped

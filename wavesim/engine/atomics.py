@@ -1,4 +1,4 @@
-"""Carries out an atomic whose lanes have their host pointers."""
+"""Carries out an atomic whose addresses have been checked."""
 
 from __future__ import annotations
 
@@ -6,43 +6,41 @@ from typing import Any
 
 import numpy as np
 
-from wavesim.engine.rows import (
-    lanes_at_least,
-)
+from wavesim.engine.rows import lanes_at_least
 from wavesim.engine.state import ATOMIC_BUCKETS
 from wavesim.engine.transfers import copy_bytes
 from wavesim.native.jit import jit
-from wavesim.native.microops import (
-    ATOMIC_READ,
-    ROW,
-)
-from wavesim.native.pointers import (
-    first_lane,
-    peek32,
-    poke32,
-)
+from wavesim.native.microops import ATOMIC_READ, ROW
+from wavesim.native.pointers import first_lane, peek32, poke32
 
 
 @jit
-def _add_word(core: Any, found: int, addends: int, lane: int) -> None:
-    host = core.pointers[lane]
+def _add_word(host: int, found: int, addends: int, lane: int) -> None:
     old = peek32(host)
     poke32(host, old + peek32(addends + 4 * lane))
     poke32(found + 4 * lane, old)
 
 
 @jit
-def add_words(core: Any, found: int, addends: int) -> None:
-    """The most common atomic, lane by lane and without rounds."""
-    lanes = core.atomic_lanes
-    core.stores, core.atomic_lanes = core.stores + (lanes & lanes_at_least(addends, 1) != 0), 0
-    if lanes == core.lanes:
-        for lane in range(core.wave_size):
-            _add_word(core, found, addends, lane)
-        lanes = 0
+def _note_addition(core: Any, addends: int, lanes: int) -> None:
+    core.stores += lanes & lanes_at_least(addends, 1) != 0
+
+
+@jit
+def add_at_offsets(core: Any, start: int, offsets: int, found: int, addends: int) -> None:
+    """For the whole wave."""
+    _note_addition(core, addends, core.lanes)
+    for lane in range(core.wave_size):
+        _add_word(start + peek32(offsets + 4 * lane), found, addends, lane)
+
+
+@jit
+def add_at_pointers(core: Any, found: int, addends: int, lanes: int) -> None:
+    _note_addition(core, addends, lanes)
     while lanes:
-        _add_word(core, found, addends, first_lane(lanes))
+        lane = first_lane(lanes)
         lanes &= lanes - 1
+        _add_word(core.pointers[lane], found, addends, lane)
     if core.tail_bytes:
         copy_bytes(core.tail_host, core.tail.ctypes.data, core.tail_bytes)
 

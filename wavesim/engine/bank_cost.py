@@ -8,6 +8,7 @@ and of the rule's alignment, modulo 2**32, changes nothing.
 from __future__ import annotations
 
 import functools
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +16,9 @@ from numpy.typing import NDArray
 from wavesim.arch import Arch
 from wavesim.arch.bank_rules import AccessKind, choose_rule
 from wavesim.arch.schema import MAX_BANKS
+from wavesim.native.events import MAX_LANES
 from wavesim.native.jit import entry, jit
-from wavesim.native.pointers import peek8, poke8, poke64
+from wavesim.native.pointers import first_lane, peek16, poke16
 
 RULE = np.dtype(
     [
@@ -27,17 +29,19 @@ RULE = np.dtype(
         ("alignment", np.int32),
         ("misaligned_cycles", np.int32),  # 0 if misalignment costs nothing of itself
         ("atomic", np.int32),  # lanes take turns even on one dword
-        ("lane_order", np.uint8, 64),
+        ("lane_order", np.uint8, MAX_LANES),
+        ("phase_lanes", np.int64, MAX_LANES),  # the same, as a mask for each phase
     ],
     align=True,
 )
 
-# The work array holds a tally for each bank, and then a byte for each dword of more than any LDS has.
-_MOST_DWORDS = 1 << 17
-WORK_WORDS = MAX_BANKS + _MOST_DWORDS // 4 + 2
+_MOST_DWORDS = 1 << 17  # more than any LDS has
+_MARKS = MAX_BANKS + 1
 _REQUEST = 1 << 16  # in a tally, whose low bits count the different dwords
 
 Words = NDArray[np.uint32]
+# All cycles, those that SQ_LDS_BANK_CONFLICT counts, the worst phase's degree, and whether it is misaligned.
+Cost = tuple[int, int, int, bool]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -57,71 +61,76 @@ def rule_for(
     rule["misaligned_cycles"] = 0 if kind == "direct" else choice.misaligned_cycles
     rule["atomic"] = kind == "atomic"
     rule["lane_order"] = [*order, *(lane + 32 for lane in order)]
+    bits = np.int64(1) << rule["lane_order"][:wave_size].astype(np.int64)
+    rule["phase_lanes"][: rule["phases"]] = bits.reshape(-1, lanes_per_phase).sum(axis=1)
     return rule
 
 
+def new_work() -> Words:
+    """A tally for each bank, the number of the last phase, and for each dword that of the last to have it."""
+    return np.zeros(_MARKS + _MOST_DWORDS // 2, np.uint32)
+
+
 @jit
-def access_cycles(rule: np.void, addresses: Words, lanes: np.uint64, work: Words) -> tuple[int, int]:
-    """All cycles, and those of them that SQ_LDS_BANK_CONFLICT counts. `lanes` has a bit per active lane."""
-    if _is_misaligned(rule, addresses, lanes):
-        return int(rule["misaligned_cycles"]), 0
-    cycles = conflict_cycles = 0
+def access_cycles(rule: np.void, addresses: Words, lanes: int, work: Words) -> Cost:
+    """`lanes` has a bit for each active lane."""
+    low_bits = 0
+    for lane in range(MAX_LANES):
+        low_bits |= addresses[lane] & -(lanes >> lane & 1)
+    is_aligned = low_bits & rule["alignment"] - 1 == 0
+    if not is_aligned and rule["misaligned_cycles"]:
+        return rule["misaligned_cycles"], 0, 1, True
+    # Aligned lanes share all of their banks or none, so one request can stand for all of a lane's dwords.
+    shift = first_lane(max(rule["alignment"], 4)) if is_aligned else 2
+    reach = 0 if is_aligned else rule["bytes_per_lane"] - 1
+    cycles = conflict_cycles = worst = 0
     for phase in range(rule["phases"]):
-        phase_cycles, degree = _serve_phase(rule, addresses, lanes, work, phase)
-        cycles += phase_cycles
-        conflict_cycles += degree - 1
-    return cycles, conflict_cycles
+        served = lanes & rule["phase_lanes"][phase]
+        degree, requests = _serve_phase(addresses, served, work, 4 * rule["banks"] >> shift, shift, reach)
+        cycles += requests if rule["atomic"] else degree
+        conflict_cycles, worst = conflict_cycles + degree - 1, max(worst, degree)
+    return cycles, conflict_cycles, worst, False
 
 
 @entry
-def describe_access(
-    rule: np.void, addresses: Words, lanes: np.uint64, work: Words
-) -> tuple[int, int, int, bool]:
-    """For Python: cycles, conflict cycles, the degree of the worst phase, and whether it is misaligned."""
-    cycles, conflict_cycles = access_cycles(rule, addresses, lanes, work)
-    degree = 1
-    for phase in range(rule["phases"] if conflict_cycles else 0):
-        degree = max(degree, _serve_phase(rule, addresses, lanes, work, phase)[1])
-    return cycles, conflict_cycles, degree, _is_misaligned(rule, addresses, lanes)
+def describe_access(rule: np.void, addresses: Words, lanes: np.uint64, work: Words) -> Cost:
+    return access_cycles(rule, addresses, int(np.int64(lanes)), work)
 
 
 @jit
-def _is_misaligned(rule: np.void, addresses: Words, lanes: np.uint64) -> bool:
-    low_bits = 0
-    for lane in range(rule["phases"] * rule["lanes_per_phase"]):
-        low_bits |= int(addresses[lane] & -(np.int64(lanes) >> lane & 1))
-    return low_bits & rule["alignment"] - 1 != 0 and rule["misaligned_cycles"] != 0
+def _next_phase(work: Words) -> int:
+    if work[MAX_BANKS] == 0xFFFF:
+        for place in range(MAX_BANKS, len(work)):
+            work[place] = 0
+    work[MAX_BANKS] += 1
+    return work[MAX_BANKS]
 
 
 @jit
-def _request(tallies: Words, seen: int, dword: int, banks: int) -> None:
-    mark = seen + (dword & _MOST_DWORDS - 1)
-    tallies[dword & banks - 1] += _REQUEST + 1 - peek8(mark)
-    poke8(mark, 1)
+def _request(work: Words, piece: int, banks: int, phase: int) -> None:
+    mark = work.ctypes.data + 4 * _MARKS + 2 * (piece & _MOST_DWORDS - 1)
+    work[piece & banks - 1] += _REQUEST + (peek16(mark) != phase)
+    poke16(mark, phase)
 
 
 @jit
 def _serve_phase(
-    rule: np.void, addresses: Words, lanes: np.uint64, work: Words, phase: int
+    addresses: Words, lanes: int, work: Words, banks: int, shift: int, reach: int
 ) -> tuple[int, int]:
-    """The cycles of one phase, and the most different dwords that it needs from one bank."""
-    banks, reach, order = rule["banks"], rule["bytes_per_lane"] - 1, rule["lane_order"]
-    first, end = phase * rule["lanes_per_phase"], (phase + 1) * rule["lanes_per_phase"]
-    seen = work.ctypes.data + 4 * MAX_BANKS
+    """The most different pieces of 2 ** `shift` bytes that one bank serves, and the most requests."""
+    phase = _next_phase(work)
     for bank in range(banks):
         work[bank] = 0
-    for position in range(first, end):
-        poke64(seen + (addresses[order[position]] >> 2 & _MOST_DWORDS - 1), 0)
-    poke64(seen, 0)  # where an access at the table's end goes on
-    for position in range(first, end):
-        if np.int64(lanes) >> np.int64(order[position]) & 1:
-            address = int(np.int64(addresses[order[position]]))
-            dword = address >> 2
-            _request(work, seen, dword, banks)
-            while dword != address + reach >> 2:
-                dword += 1
-                _request(work, seen, dword, banks)
-    degree = most_requests = 1
+    while lanes and not reach:
+        _request(work, addresses[first_lane(lanes)] >> shift, banks, phase)
+        lanes &= lanes - 1
+    while lanes:
+        address = addresses[first_lane(lanes)]
+        for piece in range(address >> shift, (address + reach >> shift) + 1):
+            _request(work, piece, banks, phase)
+        lanes &= lanes - 1
+    degree: Any = np.uint32(1)
+    requests: Any = np.uint32(_REQUEST)
     for bank in range(banks):
-        degree, most_requests = max(degree, work[bank] % _REQUEST), max(most_requests, work[bank] // _REQUEST)
-    return (most_requests if rule["atomic"] else degree), degree
+        degree, requests = max(degree, np.uint32(work[bank] % _REQUEST)), max(requests, work[bank])
+    return int(np.int64(degree)), int(np.int64(requests)) // _REQUEST

@@ -14,7 +14,7 @@ from wavesim.base.collector import without_collection
 from wavesim.base.sizes import round_up
 from wavesim.engine import hot_code
 from wavesim.engine.bank_cost import RULE, rule_for
-from wavesim.engine.state import PLACEMENT, RUN, STRIDE, Tables, aligned_words
+from wavesim.engine.state import PLACEMENT, RUN, STRIDE, Tables, aligned_words, settled
 from wavesim.isa.basic_blocks import branch_target, index_at
 from wavesim.isa.program import KernelInfo, Program, Statement
 from wavesim.native.microops import FIELDS, MICRO_OP, MODE_KEY
@@ -24,7 +24,7 @@ from wavesim.semantics.polling import clock_spins, spinning_loads
 from wavesim.semantics.provenance import UNKNOWN_POINTER, PointerFlow, argument_loads, follow_pointers
 from wavesim.semantics.slicing import Role, ordered_accesses, roles_of
 
-_BATCH, _LONGEST_RUN = 2048, 64
+_BATCH = 2048
 _THREAD_ID_ROWS = 3  # written at a wave's start, however few registers it asks for
 _OFF_THE_END = "execution ran past it, off the end of the code; is an s_endpgm missing?"
 
@@ -179,16 +179,13 @@ class Code:
             return
         with self._lock:
             self._next_review = self._executed * hot_code.REVIEW_GROWTH
-            executions = self.executions(counts)
+            executions = settled(counts)["executions"]
             expected = executions * (self._next_review / max(executions.sum(), 1))
             self.tables = self._hot_code.improved(self.tables, expected)
 
     @functools.cached_property
     def _hot_code(self) -> hot_code.HotCode:
-        return hot_code.HotCode(weakref.proxy(self), min(self.stride // 4, _LONGEST_RUN))
-
-    def executions(self, counts: np.ndarray) -> np.ndarray:
-        return counts["executions"][:-1]
+        return hot_code.HotCode(weakref.proxy(self))
 
     def micro_ops_at(self, index: int, mode: int) -> list[int]:
         return self._micro_ops(self.program.instructions[index].statement, mode, self._variant(index))

@@ -14,6 +14,7 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 from llvmlite import ir
+from numba.core import cgutils
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
@@ -22,7 +23,8 @@ from wavesim.base.cache import cache_root
 from wavesim.base.errors import InputError
 from wavesim.engine import alu
 from wavesim.engine.fusion import Field, Form, Operand, Private, Step, shape_of
-from wavesim.engine.rows import F32, F64, WORDS, like
+from wavesim.engine.lane_ops import FOR_NUMBERS
+from wavesim.engine.rows import BIT, BITS, F32, F64, WORDS, constant, like
 from wavesim.isa.program import EXEC
 from wavesim.native.code_cache import CheckedFiles
 from wavesim.native.fingerprint import fingerprint
@@ -59,10 +61,11 @@ def _constant_of(data: bytes) -> ir.Constant:
 class _Emitter:
     def __init__(self, function: ir.Function, form: Form) -> None:
         self._builder = builder = ir.IRBuilder(function.append_basic_block())
-        self._form, (self._op, self._bases, self._handlers) = form, function.args
+        self._form, (self._op, self._bases, *_) = form, function.args
         self._private = [self._room(size) for size in form.private_bytes]
-        self._nan_lanes = builder.alloca(I64)
-        builder.store(I64(0), self._nan_lanes)
+        self._nan_lanes, self._uniform_nan = (
+            cgutils.alloca_once_value(builder, constant(kind, 0)) for kind in (BITS, BIT)
+        )
         self._writes: list[tuple[str, alu.Operands]] = []
         self._constants: dict[bytes, ir.Value] = {}
 
@@ -91,11 +94,11 @@ class _Emitter:
     def emit(self) -> None:
         builder, steps = self._builder, self._form.steps
         self._emit_steps(steps)
-        with builder.if_then(builder.icmp_signed("!=", builder.load(self._nan_lanes), I64(0)), likely=False):
-            alu.go_on_after(builder, self._op, self._bases, self._handlers)
+        with builder.if_then(self._has_met_nans(), likely=False):
+            alu.go_on_after(builder, self._op)
         for name, operands in self._writes:
             alu.EMITTERS_BY_NAME[name](builder, operands)
-        alu.go_on_after(builder, self._record(len(steps) - 1), self._bases, self._handlers)
+        alu.go_on_after(builder, self._record(len(steps) - 1))
 
     def _emit_steps(self, steps: tuple[Step, ...]) -> None:
         place = 0
@@ -135,23 +138,31 @@ class _Emitter:
             operands = operands._replace(
                 dst=held, mask=operands.mask if size < ROW else self._address(_ALL_LANES)
             )
-        alu.EMITTERS_BY_NAME[step.name](self._builder, operands)
         name = step.name.removeprefix("s_")
+        is_uniform = name != step.name
+        if emitter := FOR_NUMBERS.get(name[:-2]):
+            for source, kind in zip(operands[1:], LANE_OPS[name][2:], strict=False):
+                self._note_nans(source, kind, is_uniform)
+            alu.lane_op(name, is_uniform, emitter)(self._builder, operands)
+            return
+        alu.EMITTERS_BY_NAME[step.name](self._builder, operands)
         if name.startswith(_MAY_GIVE_NAN) or name in _CONVERSIONS:
-            self._note_nans(operands.dst, LANE_OPS[name][0], is_uniform=name != step.name)
+            self._note_nans(operands.dst, LANE_OPS[name][0], is_uniform)
 
-    def _note_nans(self, result: ir.Value, kind: str, is_uniform: bool) -> None:
+    def _note_nans(self, place: ir.Value, kind: str, is_uniform: bool) -> None:
         builder = self._builder
-        bits = alu.read_source(builder, result, kind, is_uniform)
+        bits = alu.read_source(builder, place, kind, is_uniform)
         value = builder.bitcast(bits, like(bits, F32 if kind == "w" else F64))
-        lanes = builder.fcmp_unordered("uno", value, value)
-        if is_uniform:
-            lanes = builder.zext(lanes, I64)
-        else:
-            scalars = read(builder, self._bases, I64, 8 * SCALAR)
-            active = read(builder, scalars, I64 if self._form.wave_size == LANES else I32, 4 * EXEC)
-            lanes = builder.and_(builder.bitcast(lanes, I64), builder.zext(active, I64))
-        builder.store(builder.or_(builder.load(self._nan_lanes), lanes), self._nan_lanes)
+        found = self._uniform_nan if is_uniform else self._nan_lanes
+        builder.store(builder.or_(builder.load(found), builder.fcmp_unordered("uno", value, value)), found)
+
+    def _has_met_nans(self) -> ir.Value:
+        builder = self._builder
+        scalars = read(builder, self._bases, I64, 8 * SCALAR)
+        active = read(builder, scalars, I64 if self._form.wave_size == LANES else I32, 4 * EXEC)
+        lanes = builder.bitcast(builder.load(self._nan_lanes), I64)
+        in_a_lane = builder.icmp_signed("!=", builder.and_(lanes, builder.zext(active, I64)), I64(0))
+        return builder.or_(in_a_lane, builder.load(self._uniform_nan))
 
 
 class _Library(JITCodeLibrary):

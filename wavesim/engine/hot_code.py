@@ -15,7 +15,6 @@ import numpy as np
 
 from wavesim.engine.fusion import Form, fusable_forms
 from wavesim.engine.state import Tables
-from wavesim.isa.basic_blocks import basic_blocks
 from wavesim.isa.program import EXEC, KernelInfo, Program, Statement, Unit
 from wavesim.native import microops as micro
 from wavesim.semantics.core.lowering import Lowering
@@ -44,16 +43,16 @@ class Code(Protocol):
 
 
 class HotCode:
-    def __init__(self, code: Code, longest_run: int) -> None:
-        self._code, self._longest_run = code, longest_run
-        self._block_starts = {block.start for block in basic_blocks(code.program.instructions)}
+    def __init__(self, code: Code) -> None:
+        self._code = code
         self._lowered: dict[tuple[int, int], tuple[Ops, list[tuple[int, Form]]]] = {}
         self._addresses: dict[Form, int] = {}
         self._placed: dict[object, int] = {}  # the first micro-op of each list that has been added
 
     def improved(self, tables: Tables, executions: np.ndarray) -> Tables:
         """`executions` are those to expect of each instruction."""
-        hot = np.flatnonzero(executions >= HOT_EXECUTIONS)
+        # Every run is made anew, since one is cut short where a later one in the same list starts.
+        hot = np.flatnonzero((executions >= HOT_EXECUTIONS) | tables.runs["length"][:, :-1].any(axis=0))
         rows = [
             (row, int(mode), hot[tables.starts[row, hot] >= 0].tolist())
             for row, mode in enumerate(tables.modes)
@@ -119,7 +118,7 @@ class HotCode:
         """A run's events all have the EXEC that it starts with."""
         code, run = self._code, list[int]()
         for index, ops in ops_of.items():
-            if run and (index != run[-1] + 1 or index in self._block_starts or len(run) == self._longest_run):
+            if run and index != run[-1] + 1:
                 yield run
                 run = []
             if all(op[0] < micro.LOAD for op in ops) and not code.accesses_memory(index):

@@ -83,14 +83,17 @@ def _record(turn: Turn, pc: int, count: int) -> None:
 
 
 @jit
-def _take_run(turn: Turn, pc: int, run: Any) -> None:
-    core, length = turn.core, int(run.length)
-    for index in range(pc, pc + (1 if core.is_dry else length)):
-        turn.counts[np.uint64(index)].executions += 1
+def _take_run(turn: Turn, pc: int, run: Any, length: int) -> None:
+    """Or its first `length` instructions."""
+    core, tables = turn.core, turn.tables
+    turn.counts[np.uint64(pc)].runs += 1
+    turn.counts[np.uint64(pc + length)].runs -= 1
     if core.recording and not core.is_dry:
         _record(turn, pc, length)
-    if run.start >= 0:
-        run_alu(turn.tables.micro_ops.ctypes.data + run.start * OP_BYTES, core.bases.ctypes.data)
+    stop = tables.runs[np.uint64(core.mode), np.uint64(pc + length)].start if length < run.length else -1
+    if run.start != stop:
+        first = tables.micro_ops.ctypes.data
+        run_alu(first + run.start * OP_BYTES, core.bases.ctypes.data, first + stop * OP_BYTES)
 
 
 @jit
@@ -137,10 +140,11 @@ def _run_wave(turn: Turn) -> int:
             if recording and (cursor.written >= event_room or cursor.accesses_written > access_room):
                 break
             run = tables.runs[np.uint64(core.mode), np.uint64(pc)]
-            room = min(turn_end - done, event_room - cursor.written if recording else run.length)
-            if 0 < run.length <= room and not turn.workgroup.met_unwritten:
-                _take_run(turn, pc, run)
-                pc, done = pc + run.length, done + run.length
+            if run.length and not turn.workgroup.met_unwritten:
+                length = min(run.length, turn_end - done)
+                length = min(length, event_room - cursor.written) if recording else length
+                _take_run(turn, pc, run, length)
+                pc, done = pc + length, done + length
                 continue
             if recording and (not core.is_dry or tables.placements[np.uint64(pc)].accesses_memory):
                 if core.ordered and cursor.read != cursor.written and peek8(core.ordered + pc):
@@ -177,17 +181,13 @@ def _can_run(core: Any, wave: Any, cursor: Any) -> bool:
     return bool(wave.state == state.READY or (wave.state == state.AT_CLOCK and cursor.read == cursor.written))
 
 
-@entry
-def run_waves(
+@jit
+def _run_rounds(
     cores: np.ndarray, workgroups: np.ndarray, waves: np.ndarray, regions: np.ndarray, work: np.ndarray,
     counts: np.ndarray, tables: Tables, initial: InitialState, rings: EventRings, queue: np.ndarray,
     slot: int,
 ) -> int:  # fmt: skip
-    """Run the resident waves for a while, and say why that ended.
-
-    `queue` holds the place of the next workgroup number in itself, then the numbers. Whenever `slot`
-    is free, it takes the next.
-    """
+    """Apart from the entry, so that it has the tables by address, and a turn need not copy them."""
     core = cores[0]
     size = core.waves_per_workgroup
     core.bases[micro.CONSTANT] = tables.constants.ctypes.data
@@ -240,3 +240,17 @@ def run_waves(
             break
     core.activity = seen
     return state.PAUSED
+
+
+@entry
+def run_waves(
+    cores: np.ndarray, workgroups: np.ndarray, waves: np.ndarray, regions: np.ndarray, work: np.ndarray,
+    counts: np.ndarray, tables: Tables, initial: InitialState, rings: EventRings, queue: np.ndarray,
+    slot: int,
+) -> int:  # fmt: skip
+    """Run the resident waves for a while, and say why that ended.
+
+    `queue` holds the place of the next workgroup number in itself, then the numbers. Whenever `slot`
+    is free, it takes the next.
+    """
+    return _run_rounds(cores, workgroups, waves, regions, work, counts, tables, initial, rings, queue, slot)

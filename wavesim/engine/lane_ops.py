@@ -154,13 +154,14 @@ def _f32_to_f16(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
     return builder.or_(code, builder.and_(builder.lshr(word, number(16)), number(0x8000)))
 
 
-def _extreme(test: str, merge_zeros: str) -> Emitter:
+def _extreme(test: str, merge_zeros: str, meets_nans: bool = True) -> Emitter:
     """A NaN loses to a number, and -0 is below +0."""
 
     def emit(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
         x, y = _as_float(builder, a), _as_float(builder, b)
-        first = builder.or_(builder.fcmp_ordered(test, x, y), builder.fcmp_unordered("uno", y, y))
-        tie = getattr(builder, merge_zeros)(a, b)
+        first, tie = builder.fcmp_ordered(test, x, y), getattr(builder, merge_zeros)(a, b)
+        if meets_nans:
+            first = builder.or_(first, builder.fcmp_unordered("uno", y, y))
         return builder.select(builder.fcmp_ordered("==", x, y), tie, builder.select(first, a, b))
 
     return emit
@@ -259,4 +260,10 @@ EMITTERS: dict[str, Emitter] = {
     "u32_to_f64": _from_unsigned(F64),
     "f64_to_i32": _saturate("fptosi", -(2.0**31), 2.0**31 - 1),
     "f64_to_u32": _saturate("fptoui", 0.0, 2.0**32 - 1),
+}
+# Cheaper ones, for operands that are no NaNs.
+FOR_NUMBERS: dict[str, Emitter] = {
+    "fmin": _extreme("<", "or_", meets_nans=False),
+    "fmax": _extreme(">", "and_", meets_nans=False),
+    "signalling": lambda builder, bits: constant(like(bits, BIT), 0),
 }

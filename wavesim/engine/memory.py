@@ -6,28 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from wavesim.engine.atomics import add_words
+from wavesim.engine.access_records import keep_data, note_changes, note_unwritten
+from wavesim.engine.atomics import add_at_pointers
 from wavesim.engine.bank_memo import charge_banks
 from wavesim.engine.regions import find_region, has_negative_offset
 from wavesim.engine.rows import (
-    copy_row,
-    differing_lanes,
+    add_to_row,
     fill_pointers,
     fill_row,
     lane_address,
     lanes_at_least,
-    lanes_holding,
     map_lanes,
+    merge_row,
     unaligned_lanes,
     widen_row,
 )
 from wavesim.engine.skipped_stores import watch_access
 from wavesim.engine.state import POISON
-from wavesim.engine.transfers import copy_bytes, is_batched, move_at_offsets, move_at_pointers
+from wavesim.engine.transfers import copy_bytes, move_with_step
 from wavesim.native.events import ATOMIC, GLOBAL, LDS, READ, SCALAR, SCRATCH, WRITE
 from wavesim.native.jit import jit
 from wavesim.native.microops import (
-    ADDS_WORDS,
+    ADD_WORDS,
     IN_LDS,
     LOAD,
     NO_LDS_ADDRESS,
@@ -35,25 +35,20 @@ from wavesim.native.microops import (
     ROW,
     RULE_SHIFT,
     SCRATCH_ADDRESS,
-    STORE,
+    TEMPORARY,
 )
 from wavesim.native.pointers import (
-    HOST_LINE,
     count_up,
     first_lane,
+    keep_apart,
     peek8,
-    peek16,
     peek32,
     peek64,
     peek_shared,
     poke8,
-    poke16,
     poke32,
-    prefetch,
 )
 from wavesim.semantics.provenance import UNKNOWN_POINTER
-
-_PREFETCH_DISTANCE = 4096
 
 
 @jit
@@ -107,34 +102,6 @@ def _masked_lanes(row: int, outside: int) -> int:
 
 
 @jit
-def _read_lanes(pointers: np.ndarray, lanes: int, data: int, size: int, step: int) -> None:
-    if size == 1:
-        for lane in range(lanes):
-            poke32(data + 4 * lane, peek8(pointers[lane]))
-    elif size == 2:
-        for lane in range(lanes):
-            poke32(data + 4 * lane, peek16(pointers[lane]))
-    for dword in range(size >> 2):
-        row, offset = data + dword * ROW, dword * step
-        for lane in range(lanes):
-            poke32(row + 4 * lane, peek32(pointers[lane] + offset))
-
-
-@jit
-def _write_lanes(pointers: np.ndarray, lanes: int, data: int, size: int, step: int) -> None:
-    if size == 1:
-        for lane in range(lanes):
-            poke8(pointers[lane], peek32(data + 4 * lane))
-    elif size == 2:
-        for lane in range(lanes):
-            poke16(pointers[lane], peek32(data + 4 * lane))
-    for dword in range(size >> 2):
-        row, offset = data + dword * ROW, dword * step
-        for lane in range(lanes):
-            poke32(pointers[lane] + offset, peek32(row + 4 * lane))
-
-
-@jit
 def _move_bytes(
     core: Any,
     regions: np.ndarray,
@@ -166,70 +133,28 @@ def _move_bytes(
 
 
 @jit
-def _note_unwritten(core: Any, access: Any, data: int, size: int, lanes: int) -> None:
-    """After a load, or before an atomic. A byte or a half is unwritten if all of its dword is."""
-    if access.kind == READ and size >= 4:
-        for dword in range(size >> 2):
-            access.unwritten[dword] = lanes_holding(data + dword * ROW, POISON) & lanes
-        return
-    found = 0
-    while lanes:
-        lane = first_lane(lanes)
-        lanes &= lanes - 1
-        found |= (peek32(core.pointers[lane] & ~3) == POISON) << lane  # it cannot cross a page
-    access.unwritten[0] = found
-
-
-@jit
-def _note_changes(core: Any, access: Any, data: int, size: int, step: int) -> None:
-    """Before a store: what it writes, and where that differs from what memory holds."""
-    kept = access.data.ctypes.data
-    if is_batched(size) and step == 4:
-        move_at_pointers(0, core.pointers.ctypes.data, core.wave_size, kept, size, True)
-    else:
-        _read_lanes(core.pointers, core.wave_size, kept, size, step)
-    for dword in range((size + 3) >> 2):
-        row = dword * ROW
-        access.changed[dword] = differing_lanes(kept + row, data + row, (1 << 8 * min(size, 4)) - 1)
-        copy_row(kept + row, data + row)
-
-
-@jit
-def _prefetch_stream(core: Any, size: int) -> None:
-    """The host does not see a stream in accesses that lie so many of its instructions apart."""
-    first, last = core.pointers[0], core.pointers[np.uint64(core.wave_size - 1)]
-    if last - first == (core.wave_size - 1) * size:
-        for address in range(first, last + 1, HOST_LINE):
-            prefetch(address + _PREFETCH_DISTANCE)
-
-
-@jit
 def access_memory(
     core: Any, regions: np.ndarray, rules: np.ndarray, work: np.ndarray, access: Any, op: Any,
     data: int, rows: int, limits: int, stepping: int, lanes: int,
 ) -> None:  # fmt: skip
-    """Do a load or a store, or prepare an atomic."""
-    size = op.size
-    kind = READ if op.code == LOAD else WRITE if op.code == STORE else ATOMIC
-    step, odd = 4, 0
+    """Do a load or a store, or prepare an atomic. For the LDS, the offset is at `limits`."""
+    keep_apart()
+    size, kind, step, odd, wanted = op.size, min(op.code - LOAD, ATOMIC), 4, 0, lanes
     if op.flags & ONLY_LOOKS and op.flags & IN_LDS:
         access.space, access.lanes = LDS, 0
         return
-    in_batches = is_batched(size) and kind != ATOMIC
-    # The usual access to the LDS needs no pointers: the whole wave, all inside.
-    is_direct = in_batches and op.flags & IN_LDS != 0 and lanes == core.lanes and size <= core.lds_bytes
-    if is_direct:
-        is_direct = lanes & lanes_at_least(rows, core.lds_bytes - size + 1) == 0
     idle = core.zeros.ctypes.data if kind == READ else core.sink.ctypes.data
     if op.flags & IN_LDS:
         access.space, core.tail_bytes = LDS, 0
+        add_to_row(core.addresses.ctypes.data, rows, peek32(limits))
+        rows = core.addresses.ctypes.data
         if core.recording:
-            widen_row(access.address.ctypes.data, rows)
-        whole = lanes if is_direct else _map_lds(core, rows, lanes, size, idle)
+            widen_row(access.address.ctypes.data, rows, 0)
+        whole = _map_lds(core, rows, lanes, size, idle)
         if whole != lanes:
             lanes &= ~_masked_lanes(rows, lanes & ~whole)
             core.lds_out_of_range = whole != lanes
-        access.address_hash = charge_banks(core, rules, work, rows, lanes, op.flags >> RULE_SHIFT)
+        access.address_hash = charge_banks(core, rules, work, rows, 0, lanes, op.flags >> RULE_SHIFT)
     else:
         step = min(peek32(stepping), ROW) if kind != ATOMIC else 4
         whole = lanes & lanes_at_least(limits, size)
@@ -246,8 +171,6 @@ def access_memory(
         _map_global(core, regions, access, rows, whole, span, kind, op.flags & ONLY_LOOKS != 0)
         if core.fault:
             return
-        if not op.flags & ONLY_LOOKS:
-            _prefetch_stream(core, size)
         if core.skipped_stores and access.space == GLOBAL and (kind != READ or not op.flags & ONLY_LOOKS):
             watch_access(core, rows, whole, size, kind != READ)
     access.kind, access.bytes, access.lanes = kind, size, whole
@@ -257,32 +180,32 @@ def access_memory(
     if is_numbered:
         access.stores_before = peek_shared(core.store_count)
         if kind == WRITE:
-            _note_changes(core, access, data, size, step)
-    if is_direct:
-        move_at_offsets(core.lds, rows, core.wave_size, data, size, kind == READ)
-    elif in_batches and step == 4:
-        move_at_pointers(0, core.pointers.ctypes.data, core.wave_size, data, size, kind == READ)
-    elif kind == READ:
-        _read_lanes(core.pointers, core.wave_size, data, size, step)
-    elif kind == WRITE:
-        _write_lanes(core.pointers, core.wave_size, data, size, step)
+            move_with_step(core.pointers, core.wave_size, access.data.ctypes.data, size, step, True)
+            note_changes(access, data, size)
+    registers = data
+    if kind == READ and op.dst & 7 != TEMPORARY:
+        data = core.loaded.ctypes.data
+    if kind != ATOMIC:
+        move_with_step(core.pointers, core.wave_size, data, size, step, kind == READ)
     else:
-        core.atomic_lanes = whole
+        core.atomic_lanes = 0 if op.code == ADD_WORDS else whole
         for dword in range(size >> 2):
             fill_row(data + dword * ROW, 0)
     if is_numbered and kind != READ:
         access.store_number = count_up(core.store_count)
     if core.may_be_unwritten and core.recording and kind != WRITE:
-        _note_unwritten(core, access, data, size, whole)
-    if op.flags & ADDS_WORDS:
-        add_words(core, data, stepping)
+        note_unwritten(core, access, data, size, whole)
+    if op.code == ADD_WORDS:
+        add_at_pointers(core, data, stepping, whole)
     if kind == WRITE:
         core.stores += 1
         if core.recording and op.flags & IN_LDS:
-            for dword in range((size + 3) >> 2):
-                copy_row(access.data.ctypes.data + dword * ROW, data + dword * ROW)
+            keep_data(access, data, size)
     if odd:
         _move_bytes(core, regions, rows, limits, odd, data, size, step, kind)
+    if data != registers and not core.fault:
+        for dword in range((size + 3) >> 2):
+            merge_row(registers + dword * ROW, data + dword * ROW, wanted)
 
 
 @jit

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from wavesim.engine import state
-from wavesim.engine.bank_cost import WORK_WORDS
+from wavesim.engine.bank_cost import new_work
 from wavesim.engine.dispatch import Dispatch
 from wavesim.engine.state import ENDLESS_STRIDE, aligned_words
 from wavesim.native import microops as micro
@@ -29,7 +29,7 @@ class Residents:
         self.scratch = self._table(waves, dispatch.scratch_bytes // 4 + micro.LANES)
         self.lds = self._table(slots, -(-lds_bytes // micro.ROW) * micro.LANES)
         self._temporaries = aligned_words(micro.TEMPORARY_BYTES // 4)
-        self.bank_work = np.empty(WORK_WORDS, np.uint32)
+        self.bank_work = new_work()
         stride = code.stride if dispatch.waves_per_workgroup > 1 else ENDLESS_STRIDE
         events = _LONG_RING if stride == ENDLESS_STRIDE else _SHORT_RING
         self.rings = rings or (

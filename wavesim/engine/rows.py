@@ -63,6 +63,10 @@ def write_lanes(
             write(builder, address, builder.select(builder.bitcast(lanes, BITS), value, old), offset)
 
 
+def _words(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
+    return splat(builder, builder.trunc(number, I32))
+
+
 def _mask(builder: ir.IRBuilder, test: str, row: ir.Value, number: ir.Value) -> ir.Value:
     bound = splat(builder, builder.trunc(number, row.type.element))
     return builder.bitcast(builder.icmp_unsigned(test, row, bound), I64)
@@ -99,7 +103,7 @@ def lanes_beyond(builder: ir.IRBuilder, addresses: ir.Value, bits: ir.Value, mos
 def differing_lanes(builder: ir.IRBuilder, first: ir.Value, second: ir.Value, bits: ir.Value) -> ir.Value:
     """Those in which two rows differ in any of these bits."""
     difference = builder.xor(read(builder, first, WORDS), read(builder, second, WORDS))
-    return _mask(builder, "!=", builder.and_(difference, splat(builder, builder.trunc(bits, I32))), I64(0))
+    return _mask(builder, "!=", builder.and_(difference, _words(builder, bits)), I64(0))
 
 
 @native
@@ -109,7 +113,7 @@ def unaligned_lanes(builder: ir.IRBuilder, row: ir.Value) -> ir.Value:
 
 @native
 def fill_row(builder: ir.IRBuilder, row: ir.Value, word: ir.Value) -> None:
-    write(builder, row, splat(builder, builder.trunc(word, I32)))
+    write(builder, row, _words(builder, word))
 
 
 @native
@@ -123,14 +127,48 @@ def copy_row(builder: ir.IRBuilder, target: ir.Value, source: ir.Value) -> None:
 
 
 @native
-def widen_row(builder: ir.IRBuilder, target: ir.Value, source: ir.Value) -> None:
-    write(builder, target, builder.zext(read(builder, source, WORDS), DOUBLES))
+def merge_row(builder: ir.IRBuilder, target: ir.Value, source: ir.Value, lanes: ir.Value) -> None:
+    write_lanes(builder, target, read(builder, source, WORDS), lanes)
+
+
+@native
+def add_to_row(builder: ir.IRBuilder, target: ir.Value, source: ir.Value, number: ir.Value) -> None:
+    write(builder, target, builder.add(read(builder, source, WORDS), _words(builder, number)))
+
+
+@native
+def widen_row(builder: ir.IRBuilder, target: ir.Value, source: ir.Value, start: ir.Value) -> None:
+    """Each word is added to `start`."""
+    offsets = builder.zext(read(builder, source, WORDS), DOUBLES)
+    write(builder, target, builder.add(offsets, splat(builder, start)))
+
+
+@native
+def lanes_off_step(builder: ir.IRBuilder, row: ir.Value, step: ir.Value) -> ir.Value:
+    """Those whose word is not the first lane's plus `step` for each lane between."""
+    steps = builder.mul(ir.Constant(WORDS, list(range(LANES))), _words(builder, step))
+    return _mask(builder, "!=", builder.sub(read(builder, row, WORDS), steps), read(builder, row, I64))
+
+
+@native
+def stray_lanes(
+    builder: ir.IRBuilder, rows: ir.Value, start: ir.Value, reach: ir.Value, limits: ir.Value, size: ir.Value
+) -> ir.Value:
+    """Those with a limit below `size`, or outside [start, start + reach], where the high word is one."""
+    low, high = read(builder, rows, WORDS), read(builder, rows, WORDS, ROW)
+    tests = (
+        (">", builder.sub(low, _words(builder, start)), reach),
+        ("!=", high, builder.lshr(start, I64(32))),
+        ("<", read(builder, limits, WORDS), size),
+    )
+    strays = [builder.icmp_unsigned(test, row, _words(builder, number)) for test, row, number in tests]
+    return builder.bitcast(functools.reduce(builder.or_, strays), I64)
 
 
 @native
 def lanes_off_pattern(builder: ir.IRBuilder, row: ir.Value, origin: ir.Value, pattern: ir.Value) -> ir.Value:
     """Those in which `row - origin` is not what `pattern` holds."""
-    moved = builder.sub(read(builder, row, WORDS), splat(builder, builder.trunc(origin, I32)))
+    moved = builder.sub(read(builder, row, WORDS), _words(builder, origin))
     return builder.bitcast(builder.icmp_unsigned("!=", moved, read(builder, pattern, WORDS)), I64)
 
 
@@ -158,7 +196,7 @@ def relative_row(
     builder: ir.IRBuilder, target: ir.Value, source: ir.Value, lanes: ir.Value, origin: ir.Value
 ) -> ir.Value:
     """Write `source - origin`, zero outside `lanes`, and return a hash of that."""
-    moved = builder.sub(read(builder, source, WORDS), splat(builder, builder.trunc(origin, I32)))
+    moved = builder.sub(read(builder, source, WORDS), _words(builder, origin))
     with builder.if_then(builder.icmp_signed("!=", lanes, I64(-1)), likely=False):
         write(builder, target, constant(WORDS, 0))
     write_lanes(builder, target, moved, lanes)

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from wavesim.engine.code import Code
 from wavesim.engine.state import ENDLESS_STRIDE, STRIDE
-from wavesim.isa.basic_blocks import basic_blocks
 from wavesim.isa.program import Statement
 from wavesim.native import microops as micro
 from wavesim.semantics.facts import Facts
@@ -38,12 +35,6 @@ class Skeleton(Code):
             if index not in code.argument_loads
         )
         self.stride = STRIDE if self.uses_lds else ENDLESS_STRIDE
-        self._blocks = basic_blocks(code.program.instructions)
-
-    def executions(self, counts: np.ndarray) -> np.ndarray:
-        """The interpreter is sure to count only the first instruction of a basic block."""
-        firsts = counts["executions"][[block.start for block in self._blocks]]
-        return np.repeat(firsts, [len(block) for block in self._blocks])
 
     def accesses_memory(self, index: int) -> bool:
         return self._roles[index] is not Role.SKIPPED and super().accesses_memory(index)
@@ -59,7 +50,7 @@ class Skeleton(Code):
         fields = super()._micro_ops(statement, mode, variant)
         for first in range(0, len(fields), len(micro.FIELDS)):
             code, in_lds = fields[first + _CODE], fields[first + _FLAGS] & micro.IN_LDS
-            is_store = code in (micro.STORE, micro.ATOMIC_READ) and not in_lds
+            is_store = code in (micro.STORE, micro.ADD_WORDS, micro.ATOMIC_READ) and not in_lds
             if micro.LOAD <= code <= micro.SCALAR_LOAD and (variant == Role.PROBED or is_store):
                 fields[first + _FLAGS] |= micro.ONLY_LOOKS
         return fields

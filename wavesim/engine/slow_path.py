@@ -9,9 +9,10 @@ import numpy as np
 from wavesim.engine import state
 from wavesim.engine.alu import run_alu
 from wavesim.engine.atomics import atomic_step
+from wavesim.engine.direct_access import access_lds, access_region
 from wavesim.engine.memory import access_memory, scalar_load
 from wavesim.engine.state import Tables
-from wavesim.engine.waves import cycles_to_skip, end_wave, open_barrier_if_full, should_yield
+from wavesim.engine.waves import cycles_to_skip, end_wave, is_watched, open_barrier_if_full, should_yield
 from wavesim.native import microops as micro
 from wavesim.native.events import ACCESS, MAX_LANES, READ, STEERING
 from wavesim.native.jit import jit
@@ -74,7 +75,7 @@ def run_register_ops(core: Any, micro_ops: np.ndarray, position: int) -> int:
     if micro_ops[np.uint64(position)].code >= micro.LOAD:
         return position
     first = micro_ops.ctypes.data
-    stopped = run_alu(first + position * OP_BYTES, core.bases.ctypes.data)
+    stopped = run_alu(first + position * OP_BYTES, core.bases.ctypes.data, 0)
     place: Any = np.int64(np.uint64(stopped - first) // np.uint64(OP_BYTES))
     return place if stopped else ALL_DONE
 
@@ -87,39 +88,63 @@ def _prefetch_record(accesses: np.ndarray, position: int) -> None:
 
 
 @jit
+def _access_any(turn: Turn, access: Any, op: Any, count: Any, lanes: int) -> None:
+    core = turn.core
+    dst, a, b, c = _operand(core, op.dst), _operand(core, op.a), _operand(core, op.b), _operand(core, op.c)
+    core.lds_cycles = core.lds_conflict_cycles = core.lds_out_of_range = core.negative_offset = 0
+    access_memory(core, turn.regions, turn.tables.rules, turn.bank_work, access, op, dst, a, b, c, lanes)
+    if not core.fault:
+        count.negative_offsets += core.negative_offset
+        count.lds_out_of_range += core.lds_out_of_range
+
+
+@jit
+def _add_to_event(turn: Turn, access: Any) -> None:
+    core, cursor = turn.core, turn.cursor
+    event = turn.events[np.uint64((cursor.written - 1) & (len(turn.events) - 1))]
+    cursor.accesses_written += 1
+    if core.timed or core.is_dry:  # their rings outgrow the host's nearer caches
+        _prefetch_record(turn.accesses, cursor.accesses_written)
+    if core.may_be_unwritten and not core.is_dry:
+        for dword in range(4):
+            turn.workgroup.met_unwritten |= access.unwritten[dword] != 0
+    event.accesses += 1
+    event.lds_cycles += core.lds_cycles
+    event.lds_conflict_cycles += core.lds_conflict_cycles
+
+
+@jit
 def _access(turn: Turn, op: Any, pc: int, lanes: int) -> None:
     """Do a load or a store, or prepare an atomic, and count it."""
-    core, cursor, count = turn.core, turn.cursor, turn.counts[np.uint64(pc)]
+    core, count, rules = turn.core, turn.counts[np.uint64(pc)], turn.tables.rules
     dst, a, b, c = _operand(core, op.dst), _operand(core, op.a), _operand(core, op.b), _operand(core, op.c)
-    access = turn.accesses[np.uint64(cursor.accesses_written & (len(turn.accesses) - 1))]
-    core.provenance = peek64(core.provenances + 8 * pc)
-    core.unset = core.may_be_unwritten = core.negative_offset = 0
-    core.lds_cycles = core.lds_conflict_cycles = core.lds_out_of_range = 0
-    for dword in range(4):
-        access.unwritten[dword] = 0
-    if op.code == micro.SCALAR_LOAD:
-        scalar_load(core, turn.regions, access, op.size, dst, a, peek32(b))
-    else:
-        access_memory(core, turn.regions, turn.tables.rules, turn.bank_work, access, op, dst, a, b, c, lanes)
-    if core.fault:
-        return
-    turn.wave.accesses += 1
-    count.unset = max(count.unset, core.unset)
-    count.lds_cycles += core.lds_cycles
-    count.lds_conflict_cycles += core.lds_conflict_cycles
-    count.negative_offsets += core.negative_offset
-    count.lds_out_of_range += core.lds_out_of_range
+    access = turn.accesses[np.uint64(turn.cursor.accesses_written & (len(turn.accesses) - 1))]
+    is_whole = lanes == core.lanes and op.code <= micro.ADD_WORDS
     if core.recording:
-        event = turn.events[np.uint64((cursor.written - 1) & (len(turn.events) - 1))]
-        cursor.accesses_written += 1
-        if core.timed or core.is_dry:  # their rings outgrow the host's nearer caches
-            _prefetch_record(turn.accesses, cursor.accesses_written)
-        if core.may_be_unwritten and not core.is_dry:
-            for dword in range(4):
-                turn.workgroup.met_unwritten |= access.unwritten[dword] != 0
-        event.accesses += 1
-        event.lds_cycles += core.lds_cycles
-        event.lds_conflict_cycles += core.lds_conflict_cycles
+        core.lds_cycles = core.lds_conflict_cycles = core.may_be_unwritten = 0
+        for dword in range(4):
+            access.unwritten[dword] = 0
+    if op.flags & micro.IN_LDS:
+        if not (is_whole and access_lds(core, rules, turn.bank_work, access, op, dst, a, peek32(b), c)):
+            _access_any(turn, access, op, count, lanes)
+        count.lds_cycles += core.lds_cycles
+        count.lds_conflict_cycles += core.lds_conflict_cycles
+    else:
+        core.provenance, core.unset = peek64(core.provenances + 8 * pc), 0
+        if op.code == micro.SCALAR_LOAD:
+            scalar_load(core, turn.regions, access, op.size, dst, a, peek32(b))
+        elif not (
+            is_whole
+            and (op.code == micro.ADD_WORDS or peek32(c) == 4)
+            and access_region(core, turn.regions, access, op, pc, dst, a, b, c)
+        ):
+            _access_any(turn, access, op, count, lanes)
+        if core.fault:
+            return
+        count.unset = max(count.unset, core.unset)
+    turn.wave.accesses += 1
+    if core.recording:
+        _add_to_event(turn, access)
 
 
 @jit
@@ -152,14 +177,28 @@ def record_choice(turn: Turn, pc: int) -> None:
 
 
 @jit
-def _is_polling(core: Any, wave: Any, op: Any, pc: int, lanes: int, spins: int) -> bool:
-    polled = state.POLLED_LDS if op.flags & micro.IN_LDS else state.POLLED_MEMORY
-    wave.looked_at |= polled
-    if op.flags & micro.ONLY_LOOKS or not ((op.flags & micro.MAY_POLL or spins) and lanes):
-        return False
-    lane, value = 4 * first_lane(lanes), _operand(core, op.b if op.code == micro.ATOMIC_WRITE else op.dst)
-    signature = (peek32(_operand(core, op.a) + lane) << 32 | peek32(value + lane)) ^ lanes
-    return should_yield(wave, pc, wave.instructions, signature, polled)
+def _polled_space(op: Any) -> int:
+    return state.POLLED_LDS if op.flags & micro.IN_LDS else state.POLLED_MEMORY
+
+
+@jit
+def _polled_address(turn: Turn, op: Any, pc: int, lanes: int) -> int:
+    """-1 if the access is not watched for polling. It is asked first, as a load may overwrite its address."""
+    may_poll = op.flags & micro.MAY_POLL or turn.tables.placements[np.uint64(pc)].spins
+    if (
+        may_poll
+        and lanes
+        and not op.flags & micro.ONLY_LOOKS
+        and is_watched(turn.wave, pc, _polled_space(op))
+    ):
+        return peek32(_operand(turn.core, op.a) + 4 * first_lane(lanes))
+    return -1
+
+
+@jit
+def _is_polling(core: Any, wave: Any, op: Any, pc: int, lanes: int, address: int) -> bool:
+    value = _operand(core, op.b if op.code == micro.ATOMIC_WRITE else op.dst) + 4 * first_lane(lanes)
+    return should_yield(wave, pc, (address << 32 | peek32(value)) ^ lanes, _polled_space(op))
 
 
 @jit
@@ -207,7 +246,7 @@ def _control(turn: Turn, op: Any, pc: int) -> int:
         # A wave that has only looked at the LDS since it last slept waits for its own workgroup.
         polled = state.POLLED_LDS if wave.looked_at == state.POLLED_LDS else state.POLLED_MEMORY
         wave.looked_at = 0
-        return YIELD if should_yield(wave, pc, wave.instructions, 0, polled) else GO_ON
+        return YIELD if is_watched(wave, pc, polled) and should_yield(wave, pc, 0, polled) else GO_ON
     elif code == micro.FAULT:
         lanes = peek64(a) & core.lanes
         if lanes:
@@ -237,14 +276,16 @@ def finish_instruction(turn: Turn, position: int, is_resumed: bool) -> int:
             continue
         if op.code <= micro.SCALAR_LOAD:
             lanes = peek64(_operand(core, op.mask)) & core.lanes
+            address = _polled_address(turn, op, pc, lanes)
             if op.code != micro.ATOMIC_WRITE and not core.atomic_lanes:
                 _access(turn, op, pc, lanes)
                 if core.fault:  # Python may yet find the memory, and then the access is tried again
                     wave.pc, wave.resume = pc, position
                     return state.FAULTED
-                lds_cycles += core.lds_cycles
-                count = turn.counts[np.uint64(pc)]
-                count.lds_worst_cycles = max(count.lds_worst_cycles, lds_cycles)
+                if op.flags & micro.IN_LDS:
+                    lds_cycles += core.lds_cycles
+                    count = turn.counts[np.uint64(pc)]
+                    count.lds_worst_cycles = max(count.lds_worst_cycles, lds_cycles)
                 if wave.accesses % TURN_ACCESSES == 0:
                     outcome = YIELD
             if op.code == micro.ATOMIC_READ or op.code == micro.ATOMIC_WRITE:
@@ -254,8 +295,8 @@ def finish_instruction(turn: Turn, position: int, is_resumed: bool) -> int:
                 elif core.atomic_lanes:
                     position = atomic_start
                     continue
-            spins = turn.tables.placements[np.uint64(pc)].spins
-            step = YIELD if _is_polling(core, wave, op, pc, lanes, spins) else GO_ON
+            wave.looked_at |= _polled_space(op)
+            step = YIELD if address >= 0 and _is_polling(core, wave, op, pc, lanes, address) else GO_ON
         elif op.code == micro.CLOCK and core.timed and not is_resumed:
             skipped = cycles_to_skip(wave, turn.tables.placements[pc].clock_loop)
             if skipped:

@@ -28,6 +28,7 @@ STRIDE, ENDLESS_STRIDE = 64, 1 << 62  # instructions
 
 MEMO_BITS, HINT_BITS = 9, 12
 ATOMIC_BUCKETS = 1024
+STREAM_BITS = 10
 _SPAN_WORDS = 4 * LANES  # the widest access, swizzled
 _I = np.int64
 
@@ -122,6 +123,8 @@ CORE = np.dtype(
         ("zeros", np.uint32, _SPAN_WORDS),  # what idle lanes read
         ("sink", np.uint32, _SPAN_WORDS),  # and write
         ("pattern", np.uint32, LANES),  # of an LDS access's addresses, relative to its first lane's
+        ("addresses", np.uint32, LANES),  # of an LDS access, with its offset added
+        ("loaded", np.uint32, _SPAN_WORDS),  # on its way to some lanes of the registers
         # The same throughout a launch.
         ("wave_size", _I),
         ("lanes", _I),  # the mask of all of a wave's lanes
@@ -132,7 +135,7 @@ CORE = np.dtype(
         ("scratch_bytes", _I),  # of a wave
         ("budget", _I),  # instructions after which a wave has run away
         ("recording", _I),  # whether waves write events
-        ("is_dry", _I),  # then only for accesses to memory, and a run counts as its first instruction
+        ("is_dry", _I),  # then only for accesses to memory
         ("stride", _I),  # instructions that a wave may be ahead of its workgroup's others
         ("timed", _I),  # whether the timing model reads them, and gives the clock
         ("store_count", _I),  # if not 0, the address of an int64 that numbers all threads' global stores
@@ -183,6 +186,7 @@ CORE = np.dtype(
         ("atomic_round", _I),  # the lanes of this round
         ("atomic_epoch", _I),  # rises with each round
         ("atomic_buckets", _I, ATOMIC_BUCKETS),  # by a hash of the address, the last epoch that had it
+        ("streams", _I, 1 << STREAM_BITS),  # by a hash of instruction and wave, the last host address
         ("memo", MEMO, 1 << MEMO_BITS),  # for each of `memo_patterns`, whose hash gives the place
         ("memo_hints", np.uint16, 1 << HINT_BITS),  # by a hash of a few lanes, the place that served last
     ],
@@ -215,6 +219,7 @@ RUN = np.dtype(
 COUNTS = np.dtype(
     [
         ("executions", _I),
+        ("runs", _I),  # that start here, less those that end just before; `settled` adds them to the above
         ("lds_cycles", _I),  # conflicts included
         ("lds_conflict_cycles", _I),
         ("lds_worst_cycles", _I),  # of its most expensive execution
@@ -224,6 +229,14 @@ COUNTS = np.dtype(
     ]
 )
 MAXIMA = ("lds_worst_cycles", "unset")  # the other counts are sums
+
+
+def settled(counts: np.ndarray) -> np.ndarray:
+    """From the interpreter's counts, which have one for running off the end."""
+    total = counts[:-1].copy()
+    total["executions"] += total["runs"].cumsum()
+    total["runs"] = 0
+    return total
 
 
 class Tables(NamedTuple):

@@ -101,14 +101,18 @@ def end_wave(core: Any, workgroup: Any, waves: np.ndarray, wave: Any) -> None:
 
 
 @jit
-def should_yield(wave: Any, pc: int, done: int, signature: int, polled: int) -> bool:
-    """A wave polls if one instruction keeps getting the same value from the same address."""
+def is_watched(wave: Any, pc: int, polled: int) -> bool:
+    """One instruction of a wave at a time is watched for polling."""
     # A flag in memory may be passed on through LDS. It is the flag that says whom the wave waits for.
     takes_over = polled == POLLED_MEMORY and wave.poll_space == POLLED_LDS
-    is_taken = wave.poll_pc >= 0 and done - wave.polled_at < _LONGEST_POLL_LOOP
-    if pc != wave.poll_pc and is_taken and not takes_over:
-        return False
-    wave.polled_at, wave.poll_space = done, polled
+    is_taken = wave.poll_pc >= 0 and wave.instructions - wave.polled_at < _LONGEST_POLL_LOOP
+    return bool(pc == wave.poll_pc or not is_taken or takes_over)
+
+
+@jit
+def should_yield(wave: Any, pc: int, signature: int, polled: int) -> bool:
+    """A wave polls if the watched instruction keeps getting the same value from the same address."""
+    wave.polled_at, wave.poll_space = wave.instructions, polled
     if pc != wave.poll_pc or signature != wave.poll_signature:
         wave.poll_pc, wave.poll_signature, wave.polled, wave.polls, wave.patience = pc, signature, 0, 0, 1
         return False

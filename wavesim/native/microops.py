@@ -85,10 +85,12 @@ CROSS_LANE_OPS = (
 )
 
 # The operations that touch memory or the wave's control state. The address is a, and `size` counts
-# bytes per lane. In global memory b is the bytes in range per lane and c the step between dwords.
+# bytes per lane. In global memory b is the bytes in range per lane and c the step between dwords; in the
+# LDS b is a uniform offset. A load to registers writes only the lanes of `mask`; one to a temporary, all.
 _OTHER_OPS = (
     "load",
     "store",  # dst holds the data
+    "add_words",  # the most common atomic: it adds the row c, and dst gets what each lane found
     "atomic_read",  # with atomic_write a loop, over sets of lanes that have distinct addresses
     "atomic_write",
     "scalar_load",
@@ -112,6 +114,7 @@ CODES = {name: code for code, name in enumerate(NAMES)}
 (
     LOAD,
     STORE,
+    ADD_WORDS,
     ATOMIC_READ,
     ATOMIC_WRITE,
     SCALAR_LOAD,
@@ -136,7 +139,6 @@ NO_OPERATION = (CODES["s_mov32"], True, *[0] * (len(FIELDS) - 2))
 IN_LDS = 1
 MAY_POLL = 2
 ONLY_LOOKS = 4  # in a dry run: it works out its addresses, and moves no data but scratch
-ADDS_WORDS = 8  # an atomic_read also adds the row c, which leaves its atomic_write no lanes
 RULE_SHIFT = 8
 
 WORKGROUP_BARRIER, NAMED_BARRIER, CLUSTER_BARRIER = 1, 2, 4  # a wave's signal bits

@@ -85,9 +85,15 @@ def lanes_in(builder: ir.IRBuilder, lanes: ir.Value) -> ir.Value:
 
 
 @native
+def keep_apart(builder: ir.IRBuilder) -> None:
+    """The function that calls this is not inlined: it would crowd its callers' registers, or be copied."""
+    builder.function.attributes.add("noinline")
+
+
+@native
 def prefetch(builder: ir.IRBuilder, address: ir.Value) -> None:
-    """A hint, which may name any address."""
+    """A hint, which may name any address. It spares the host's first cache, which the registers fill."""
     place = at(builder, address, I8)
     signature = ir.FunctionType(ir.VoidType(), [place.type, I32, I32, I32])
     hint = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-    builder.call(hint, [place, I32(0), I32(3), I32(1)])  # to be read, kept in every cache, as data
+    builder.call(hint, [place, I32(0), I32(2), I32(1)])  # to be read, into the second cache, as data

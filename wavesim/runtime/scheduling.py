@@ -130,7 +130,7 @@ class Scheduler:
             for name in COUNTS.names or ():
                 merge = np.maximum if name in state.MAXIMA else np.add
                 total[name] = merge(total[name], worker.counts[name])
-        return total[:-1]
+        return state.settled(total)
 
 
 class _DeadlockWatch:

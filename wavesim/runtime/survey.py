@@ -102,7 +102,7 @@ def _dry_run(dispatch: Dispatch, pointer_offsets: tuple[int, ...], resident: int
         while done < total and recorder.accesses < _RECORDED_ACCESSES and done < _MOST_SURVEYED:
             machine.run_all(np.arange(done, done := min(done + resident, total)))
             recorder.end_round(done)
-        executions = skeleton.executions(machine.counts)
+        executions = state.settled(machine.counts)["executions"]
         if resident == done < total and code.arch.timing.memory.last_level.kib:
             probes = _scattered(np.arange(done, min(2 * done, total)))[:_PROBED_WORKGROUPS]
             machine.run_all(probes)

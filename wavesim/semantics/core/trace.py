@@ -7,6 +7,7 @@ instruction, and one trace is right for any register numbers, overlapping or not
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
@@ -168,7 +169,7 @@ class Trace:
                 write.sources = (spare,)
             written.add(write.dst.file)
         ops = _compute_in_place(_drop_unused([*self._ops, *writes, *self._closing]), self.all_lanes)
-        return _measure_skips(ops) or [Op("s_mov32", NOWHERE, (NOWHERE,), self.all_lanes)]
+        return _measure_skips(_load_in_place(ops)) or [Op("s_mov32", NOWHERE, (NOWHERE,), self.all_lanes)]
 
 
 def _measure_skips(ops: list[Op]) -> list[Op]:
@@ -231,6 +232,21 @@ def _compute_in_place(ops: list[Op], all_lanes: Place) -> list[Op]:
                 continue
         kept.append(op)
     return kept
+
+
+def _load_in_place(ops: list[Op]) -> list[Op]:
+    """Let the last load write straight to its registers, if only moves to registers follow it."""
+    moves = list(itertools.takewhile(lambda op: op.name in ("mov32", "copy"), reversed(ops)))
+    if len(moves) == len(ops) or (load := ops[-len(moves) - 1]).name != "load":
+        return ops
+    users = [move for move in moves if move.sources[0].file or move.sources[0].owner == load.dst.owner]
+    if len(users) != 1 or users[0].dst.file != "vector":
+        return ops
+    [move] = users
+    if (move.sources[0], move.mask, move.size or 1) != (load.dst, load.mask, -(-load.size // 4)):
+        return ops
+    load.dst = move.dst
+    return [op for op in ops if op is not move]
 
 
 def _is_product_of_temporaries(op: Op, rows: int) -> bool:

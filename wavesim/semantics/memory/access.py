@@ -11,7 +11,7 @@ import numpy as np
 
 from wavesim.isa import effects
 from wavesim.isa.program import Statement
-from wavesim.native.microops import ADDS_WORDS, IN_LDS, MAY_POLL, ROW, RULE_SHIFT
+from wavesim.native.microops import IN_LDS, MAY_POLL, ROW, RULE_SHIFT
 from wavesim.semantics.core.context import Context
 from wavesim.semantics.core.floats import number_extreme
 from wavesim.semantics.core.formats import Format, format_named
@@ -37,7 +37,7 @@ from wavesim.semantics.scalar.control import no_effect
 
 CACHE_MODIFIERS = ("glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "nv", "th", "scope")
 _UNLIMITED = 0xFFFFFFFF
-_KINDS: dict[str, Kind] = {"load": "load", "store": "store", "atomic_read": "atomic"}
+_KINDS: dict[str, Kind] = {"load": "load", "store": "store", "add_words": "atomic", "atomic_read": "atomic"}
 
 Size = TypeVar("Size", bound=Int)
 
@@ -50,6 +50,7 @@ class Location(NamedTuple):
     limit: U32 | None = None  # the bytes from the address on that are in range
     step: U32 | None = None  # from one dword to the next, if swizzled
     space: Space = "global"  # as the instruction addresses it, if the address has 64 bits
+    offset: int = 0  # that the engine adds to an address in LDS
 
 
 class Width(NamedTuple):
@@ -123,10 +124,11 @@ def _issue(
     context.observations.add(_KINDS[name], "lds" if where.address.BITS == 32 else where.space, size)
     if where.address.BITS == 32:
         flags |= IN_LDS | trace.pool.bank_rules.number((kind, size, context.name)) << RULE_SHIFT
-    limit = U32(_UNLIMITED) if where.limit is None else where.limit
+        second = U32(where.offset).place
+    else:
+        second = (U32(_UNLIMITED) if where.limit is None else where.limit).spread()
     step = U32(4) if where.step is None else where.step
-    sources = (where.address.spread(), limit.spread(), step.place if addend is None else addend.spread())
-    flags |= ADDS_WORDS * (addend is not None)
+    sources = (where.address.spread(), second, step.place if addend is None else addend.spread())
     trace.effect(name, *sources, dst=data, mask=where.lanes.place, size=size, flags=flags)
 
 
@@ -288,13 +290,15 @@ def atomic(
     in_lds = where.address.BITS == 32
     size, found = kind.bits // 8, context.trace.temporary(kind.words * ROW)
     reaching = where.lanes if where.limit is None else where.lanes & (where.limit >= size)
-    misaligned = U32(where.address) & (size - 1) != 0
+    misaligned = (U32(where.address) + where.offset % size) & (size - 1) != 0
     context.fault(f"the address of an atomic must be a multiple of {size}", reaching & misaligned)
     if not returns and not kind.is_float and (merge := _MERGES.get(operation.update)):
         is_signed = merge in (np.minimum, np.maximum) and operation.kind.startswith("i")
         context.observations.reduction = Reduction(merge, np.dtype(f"{'i' if is_signed else 'u'}{size}"))
-    adds_words = operation.update is operator.add and size == 4 and not kind.is_float
-    _issue(context, "atomic_read", where, found, size, "atomic", False, data[0] if adds_words else None)
+    if operation.update is operator.add and size == 4 and not kind.is_float:
+        _issue(context, "add_words", where, found, size, "atomic", returns, data[0])
+        return rows_at(found, 1)
+    _issue(context, "atomic_read", where, found, size, "atomic", False)
     new = _updated(context, operation, [*rows_at(found, kind.words), *data], in_lds)
     flags = IN_LDS * in_lds | MAY_POLL * returns
     sources = (where.address.spread(), found)

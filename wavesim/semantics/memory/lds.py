@@ -28,7 +28,7 @@ def lds_location(context: Context, position: int | None, offset: int | None = No
     if context.modifier("gds"):
         raise Unsupported("GDS is out of scope")
     base = U32(0) if position is None else context.bits(position)
-    return Location(base + (context.modifier("offset", 0) if offset is None else offset), context.exec)
+    return Location(base, context.exec, offset=context.modifier("offset", 0) if offset is None else offset)
 
 
 def _pair(context: Context, position: int, width: Width, stride: int) -> list[Location]:
@@ -71,7 +71,7 @@ def _(context: Context, *, stride: int, width: Width) -> None:
 
 def _by_lane(context: Context) -> Location:
     base = context.m0 & (0xFFFFF if context.has("gfx12_isa") else 0xFFFF)
-    return Location(lds_location(context, None).address + base + lane_id() * 4, context.exec)
+    return lds_location(context, None)._replace(address=base + lane_id() * 4)
 
 
 @instruction("ds_read_addtid_b32 ds_load_addtid_b32")

@@ -58,7 +58,7 @@ def _locate(context: Context, space: str, size: int) -> Location:
 
 @instruction("{space}_load_{width}", space=_SPACES, width=_WIDTHS)
 def _(context: Context, *, space: str, width: Width) -> None:
-    address, lanes, limit, _, reached = _locate(context, space, width.size)
+    address, lanes, limit, _, reached, *_ = _locate(context, space, width.size)
     assert limit is not None
     context.observations.add("load", reached, width.size)
     data = context.trace.temporary(4 * width.words)

@@ -257,8 +257,9 @@ def _(x: F32, y: F32, z: F32, *, part: int) -> F32:
 
 
 @valu("v_ldexp_{T}", T="f32 f64")
-def _(a: Float, power: I32) -> Float:
-    return ldexp(a, power)
+def _(a: Float, power: I32, context: Context) -> Float:
+    is_normal = U32(power + (a.BIAS - 1)) < 2 * a.BIAS
+    return _if_all(context, is_normal, a * floats.power_of_two(type(a), power), lambda: ldexp(a, power))
 
 
 @valu("v_ldexp_{T}", T="f16")
@@ -289,8 +290,8 @@ def _are_moderate(*values: Float) -> Bool:
 
 
 def _if_all(context: Context, is_plain: Bool, plain: Float, general: Callable[[], Float]) -> Float:
-    """`general`, which costs nothing while all lanes are plain."""
-    words = seldom(context.lane_bits(~is_plain) != 0, lambda: general().words(), plain.words())
+    """`general`, which costs nothing while all active lanes are plain."""
+    words = seldom(context.lane_bits(context.exec & ~is_plain) != 0, lambda: general().words(), plain.words())
     return _from_words(plain, words)
 
 
@@ -304,7 +305,7 @@ def _(a: Float, denominator: Float, numerator: Float, context: Context) -> tuple
         scaled, flag = _scaled_for_division(a, denominator, numerator)
         return [*scaled.words(), U32(flag)]
 
-    is_needed = context.lane_bits(~_are_moderate(denominator, numerator)) != 0
+    is_needed = context.lane_bits(context.exec & ~_are_moderate(denominator, numerator)) != 0
     *words, flag = seldom(is_needed, general, [*a.words(), U32(0)])
     return _from_words(a, words), flag != 0
 
