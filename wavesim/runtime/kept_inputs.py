@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from xxhash import xxh3_128_digest
 
 from wavesim.base.dtypes import as_dtype
 from wavesim.base.errors import InputError
@@ -21,7 +22,7 @@ from wavesim.runtime.relocation import relocate
 
 MOST_KEPT_BYTES = 1 << 30
 _PAGE = 4096
-_COMPARED_WORDS = 1 << 18
+_HASHED_BYTES = 1 << 18
 _FREE_BYTES, _MOST_BYTES_OF_AN_INSTRUCTION = 1 << 22, 64 * 16
 
 
@@ -61,14 +62,17 @@ class _Copy:
 
     def __init__(self, memory: np.ndarray, may_be_unwritten: bool) -> None:
         self.start, self.data, self.may_be_unwritten = memory.ctypes.data, memory.copy(), may_be_unwritten
+        self._digests: dict[int, bytes] = {}  # by the first byte of a part
 
     def equals(self, memory: np.ndarray) -> bool:
-        whole = len(memory) & -8
-        old, new = self.data[:whole].view(np.int64), memory[:whole].view(np.int64)
-        parts = (slice(first, first + _COMPARED_WORDS) for first in range(0, len(old), _COMPARED_WORDS))
-        return np.array_equal(self.data[whole:], memory[whole:]) and all(
-            np.array_equal(old[part], new[part]) for part in parts
-        )
+        """By 128-bit hashes, so that a launch on the same arrays does not read their copies again."""
+        for first in range(0, len(memory), _HASHED_BYTES):
+            part = slice(first, first + _HASHED_BYTES)
+            if first not in self._digests:
+                self._digests[first] = xxh3_128_digest(self.data[part].data)
+            if xxh3_128_digest(memory[part].data) != self._digests[first]:
+                return False
+        return True
 
 
 class Inputs:
