@@ -22,7 +22,6 @@ from wavesim.runtime.relocation import relocate
 
 MOST_KEPT_BYTES = 1 << 30
 _PAGE = 4096
-_HASHED_BYTES = 1 << 18
 _FREE_BYTES, _MOST_BYTES_OF_AN_INSTRUCTION = 1 << 22, 64 * 16
 
 
@@ -60,19 +59,9 @@ class Rerun(NamedTuple):
 class _Copy:
     """Of one allocation. Launches share it for as long as the allocation stays the same."""
 
-    def __init__(self, memory: np.ndarray, may_be_unwritten: bool) -> None:
-        self.start, self.data, self.may_be_unwritten = memory.ctypes.data, memory.copy(), may_be_unwritten
-        self._digests: dict[int, bytes] = {}  # by the first byte of a part
-
-    def equals(self, memory: np.ndarray) -> bool:
-        """By 128-bit hashes, so that a launch on the same arrays does not read their copies again."""
-        for first in range(0, len(memory), _HASHED_BYTES):
-            part = slice(first, first + _HASHED_BYTES)
-            if first not in self._digests:
-                self._digests[first] = xxh3_128_digest(self.data[part].data)
-            if xxh3_128_digest(memory[part].data) != self._digests[first]:
-                return False
-        return True
+    def __init__(self, memory: np.ndarray, digest: bytes, may_be_unwritten: bool) -> None:
+        self.start, self.data = memory.ctypes.data, memory.copy()
+        self.digest, self.may_be_unwritten = digest, may_be_unwritten
 
 
 class Inputs:
@@ -200,11 +189,12 @@ class Keeper:
     def copy_of(self, array: np.ndarray) -> _Copy:
         owner = owner_of(array)
         memory, allocation = bytes_of(owner), Device.memory.add(owner, array.flags.writeable)
+        digest = xxh3_128_digest(memory.data)  # comparing would read twice as much
         with self._lock:
             last = self._latest.get(place := (allocation.start, allocation.end))
-            if last and last.may_be_unwritten == allocation.may_be_unwritten and last.equals(memory):
+            if last and (last.digest, last.may_be_unwritten) == (digest, allocation.may_be_unwritten):
                 return last
-            made = self._latest[place] = _Copy(memory, allocation.may_be_unwritten)
+            made = self._latest[place] = _Copy(memory, digest, allocation.may_be_unwritten)
             self._count(len(memory))
             weakref.finalize(made, self._count, -len(memory))
             return made
