@@ -10,7 +10,7 @@ from numba.core import cgutils
 
 from wavesim.engine.lane_ops import EMITTERS, Emitter, quietly_widened
 from wavesim.engine.matrix_core import emit_product
-from wavesim.engine.rows import BIT, BITS, DOUBLES, WORDS, constant, join, splat, write_lanes
+from wavesim.engine.rows import BIT, BITS, DOUBLES, WORDS, constant, join, lanes_at_once, splat, write_lanes
 from wavesim.native.jit import jit
 from wavesim.native.microops import FIELDS, LANE_OPS, LANES, MICRO_OP, NAMES, ROW
 from wavesim.native.pointers import I32, I64, native, read, write
@@ -83,10 +83,13 @@ def _word_offset(builder: ir.IRBuilder, index: ir.Value, last: ir.Value | None =
 
 
 def _gather(builder: ir.IRBuilder, op: Operands) -> None:
-    with cgutils.for_range(builder, I64(LANES)) as loop:
-        lane = _word_offset(builder, loop.index)
-        source = _word_offset(builder, read(builder, op.b, I32, lane), op.size)
-        write(builder, op.dst, read(builder, op.a, I32, source), lane)
+    count = lanes_at_once()
+    with cgutils.for_range_slice(builder, I64(0), I64(ROW), I64(4 * count)) as (first, _):
+        indices, words = builder.add(op.b, first), ir.VectorType(I32, count)(ir.Undefined)
+        for lane in range(count):
+            source = _word_offset(builder, read(builder, indices, I32, 4 * lane), op.size)
+            words = builder.insert_element(words, read(builder, op.a, I32, source), I32(lane))
+        write(builder, op.dst, words, first)
 
 
 def _scatter(builder: ir.IRBuilder, op: Operands) -> None:

@@ -22,6 +22,11 @@ def host_has(feature: str) -> bool:
     return f"+{feature}" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
+def lanes_at_once() -> int:
+    """A row that is written in narrower pieces than it is read in keeps the host waiting."""
+    return 16 if host_has("avx512f") else 8
+
+
 def like(value: ir.Value, element: ir.Type) -> ir.Type:
     """`element`, or a vector of it if `value` is one."""
     return ir.VectorType(element, value.type.count) if isinstance(value.type, ir.VectorType) else element

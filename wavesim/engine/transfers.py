@@ -12,7 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from wavesim.engine.rows import host_has, lanes_off_step
+from wavesim.engine.rows import lanes_at_once, lanes_off_step
 from wavesim.native.jit import jit
 from wavesim.native.microops import ROW
 from wavesim.native.pointers import I32, I64, keep_apart, native, peek8, peek32, poke8, read, write
@@ -86,11 +86,6 @@ def _write_batch(builder: ir.IRBuilder, places: list[ir.Value], registers: ir.Va
         )
 
 
-def _lanes_at_once() -> int:
-    """What is written in narrower pieces than it is read in keeps the host waiting."""
-    return 2 * _BATCH if host_has("avx512f") else _BATCH
-
-
 def _in_each_case(
     builder: ir.IRBuilder, size: ir.Value, reading: ir.Value, emit: Callable[[int, bool], None]
 ) -> None:
@@ -109,7 +104,7 @@ def _move(
     builder: ir.IRBuilder, locate: Locate, lanes: ir.Value, data: ir.Value, size: ir.Value, reading: ir.Value
 ) -> None:
     def emit(size: int, reads: bool) -> None:
-        count = _lanes_at_once() if reads else _BATCH
+        count = lanes_at_once() if reads else _BATCH
         with cgutils.for_range_slice(builder, I64(0), lanes, I64(count)) as (first, _):
             places = [locate(builder.add(first, I64(lane))) for lane in range(count)]
             registers = builder.add(data, builder.shl(first, I64(2)))
@@ -159,7 +154,7 @@ def _riffled(builder: ir.IRBuilder, vectors: list[ir.Value]) -> list[ir.Value]:
 def _move_adjoining(
     builder: ir.IRBuilder, start: ir.Value, lanes: ir.Value, data: ir.Value, size: ir.Value, reading: ir.Value
 ) -> None:
-    count = _lanes_at_once()
+    count = lanes_at_once()
     words = ir.VectorType(I32, count)
 
     def emit(size: int, reads: bool) -> None:

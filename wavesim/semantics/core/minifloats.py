@@ -10,7 +10,8 @@ import numpy as np
 from wavesim.arch import Arch
 from wavesim.base.dtypes import as_dtype
 from wavesim.semantics.core.floats import is_inf, is_nan, is_negative, round_to_odd
-from wavesim.semantics.core.values import F32, I32, U32, Bool, Float, lookup, select
+from wavesim.semantics.core.lanes import lookup
+from wavesim.semantics.core.values import F32, I32, U32, Bool, Float, select
 
 NEAREST, UP, DOWN, TO_ZERO = range(4)
 

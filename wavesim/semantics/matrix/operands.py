@@ -13,21 +13,10 @@ from wavesim.native.microops import DST, LANES, PRODUCT_GROUP, ROW, SRC0, SRC1, 
 from wavesim.semantics.core.context import Context
 from wavesim.semantics.core.floats import flush
 from wavesim.semantics.core.formats import format_named
+from wavesim.semantics.core.lanes import consecutive, lookup, permute, rows_at
 from wavesim.semantics.core.minifloats import E5M3, code_values, minifloat
 from wavesim.semantics.core.trace import Unsupported
-from wavesim.semantics.core.values import (
-    F32,
-    F64,
-    I32,
-    U32,
-    consecutive,
-    join,
-    lookup,
-    permute,
-    rows_at,
-    select,
-    unpack,
-)
+from wavesim.semantics.core.values import F32, F64, I32, U32, join, select, unpack
 from wavesim.semantics.matrix.lane_maps import MatrixShape, Placement
 from wavesim.semantics.matrix.products import Elements, densified
 

@@ -8,17 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavesim.native.microops import ABSENT, LANES, PRODUCT_GROUP, PRODUCT_RUN, ROW
+from wavesim.semantics.core.lanes import consecutive, lanes_where, permute, rows_at
 from wavesim.semantics.core.trace import Trace
-from wavesim.semantics.core.values import (
-    F32,
-    U32,
-    consecutive,
-    first_true,
-    lanes_where,
-    permute,
-    rows_at,
-    select,
-)
+from wavesim.semantics.core.values import F32, U32, first_true, select
 
 
 class Elements(NamedTuple):

@@ -15,23 +15,12 @@ from wavesim.native.microops import IN_LDS, MAY_POLL, ROW, RULE_SHIFT
 from wavesim.semantics.core.context import Context
 from wavesim.semantics.core.floats import number_extreme
 from wavesim.semantics.core.formats import Format, format_named
+from wavesim.semantics.core.lanes import consecutive, lane_id, rows_at
 from wavesim.semantics.core.minifloats import BRAIN, HALF, Minifloat
 from wavesim.semantics.core.observations import Kind, Reduction, Scope, Space, Trait
 from wavesim.semantics.core.registry import Definition
 from wavesim.semantics.core.trace import Place
-from wavesim.semantics.core.values import (
-    F64,
-    I32,
-    U32,
-    Bool,
-    Int,
-    consecutive,
-    join,
-    lane_id,
-    pack,
-    rows_at,
-    select,
-)
+from wavesim.semantics.core.values import F64, I32, U32, Bool, Int, join, pack, select
 from wavesim.semantics.memory.cache_policy import scope_of
 from wavesim.semantics.scalar.control import no_effect
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from wavesim.native.microops import DST
 from wavesim.semantics.core.context import Context
 from wavesim.semantics.core.formats import format_named
+from wavesim.semantics.core.lanes import lane_id
 from wavesim.semantics.core.observations import Scope, Trait
 from wavesim.semantics.core.registry import instruction
 from wavesim.semantics.core.trace import Unsupported
-from wavesim.semantics.core.values import U32, U64, Bool, first_true, join, lane_id, seldom, select
+from wavesim.semantics.core.values import U32, U64, Bool, first_true, join, seldom, select
 from wavesim.semantics.memory import access
 from wavesim.semantics.memory.access import (
     ATOMICS,

@@ -12,11 +12,12 @@ import numpy as np
 from wavesim.native.microops import DST
 from wavesim.semantics.core.context import Context
 from wavesim.semantics.core.floats import clamp
+from wavesim.semantics.core.lanes import lookup
 from wavesim.semantics.core.minifloats import HALF, TO_ZERO
 from wavesim.semantics.core.observations import Access, Kind
 from wavesim.semantics.core.registry import instruction
 from wavesim.semantics.core.trace import Unsupported
-from wavesim.semantics.core.values import F32, F64, I32, U32, Bool, first_true, lookup, pack, select
+from wavesim.semantics.core.values import F32, F64, I32, U32, Bool, first_true, pack, select
 from wavesim.semantics.memory import access
 from wavesim.semantics.memory.access import Location, Width
 from wavesim.semantics.memory.buffer import first_address_operand, locate

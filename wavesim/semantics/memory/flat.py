@@ -8,9 +8,10 @@ import operator
 from wavesim.native.microops import DST, PRIVATE_APERTURE, SCRATCH_ADDRESS, SHARED_APERTURE, SRC1
 from wavesim.semantics.core.context import Context
 from wavesim.semantics.core.formats import format_named
+from wavesim.semantics.core.lanes import lane_id
 from wavesim.semantics.core.observations import Trait
 from wavesim.semantics.core.registry import instruction, refuse
-from wavesim.semantics.core.values import I32, I64, U32, U64, Bool, lane_id, select
+from wavesim.semantics.core.values import I32, I64, U32, U64, Bool, select
 from wavesim.semantics.memory import access
 from wavesim.semantics.memory.access import (
     ATOMICS,

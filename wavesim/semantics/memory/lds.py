@@ -7,10 +7,11 @@ from typing import Any
 from wavesim.native.microops import SRC1, SRC2
 from wavesim.semantics.core.context import Context
 from wavesim.semantics.core.formats import format_named
+from wavesim.semantics.core.lanes import lane_id, read_lane
 from wavesim.semantics.core.observations import Access, Kind, Trait
 from wavesim.semantics.core.registry import instruction
 from wavesim.semantics.core.trace import Unsupported
-from wavesim.semantics.core.values import I32, U32, U64, Bool, join, lane_id, read_lane, select
+from wavesim.semantics.core.values import I32, U32, U64, Bool, join, select
 from wavesim.semantics.memory import access
 from wavesim.semantics.memory.access import ATOMICS, LDS_WIDTHS, Atomic, Location, Width, swap_if_equal
 from wavesim.semantics.scalar.control import no_effect

@@ -5,9 +5,10 @@ from __future__ import annotations
 from wavesim.native.microops import MAY_POLL
 from wavesim.semantics.core.context import Context
 from wavesim.semantics.core.formats import format_named
+from wavesim.semantics.core.lanes import read_lane
 from wavesim.semantics.core.observations import Scope, Space, Trait
 from wavesim.semantics.core.registry import instruction
-from wavesim.semantics.core.values import U32, U64, Bool, read_lane
+from wavesim.semantics.core.values import U32, U64, Bool
 from wavesim.semantics.memory import access
 from wavesim.semantics.memory.access import (
     ATOMICS,

@@ -9,8 +9,9 @@ import numpy as np
 
 from wavesim.native.microops import LANES, ROW
 from wavesim.semantics.core.context import Context
+from wavesim.semantics.core.lanes import consecutive, lanes_where, per_lane
 from wavesim.semantics.core.registry import instruction
-from wavesim.semantics.core.values import U32, Bool, consecutive, lanes_where, pack, per_lane
+from wavesim.semantics.core.values import U32, Bool, pack
 from wavesim.semantics.memory import access
 from wavesim.semantics.memory.access import Location
 from wavesim.semantics.memory.flat import locate

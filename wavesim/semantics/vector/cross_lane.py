@@ -8,9 +8,10 @@ import numpy as np
 
 from wavesim.native.microops import DST, ROW, SRC0, SRC1
 from wavesim.semantics.core.context import Context
+from wavesim.semantics.core.lanes import lane_id, lanes_where, mask_of, permute, read_lane
 from wavesim.semantics.core.observations import FIRST_ACTIVE_LANE, NO_LANE, Route
 from wavesim.semantics.core.registry import instruction
-from wavesim.semantics.core.values import U32, Bool, lane_id, lanes_where, mask_of, permute, read_lane, select
+from wavesim.semantics.core.values import U32, Bool, select
 from wavesim.semantics.vector.dpp import is_active
 
 _LANE = np.arange(64)

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from wavesim.semantics.core.context import Context
+from wavesim.semantics.core.lanes import lanes_where, mask_of, permute
 from wavesim.semantics.core.observations import NO_LANE, Route
 from wavesim.semantics.core.trace import Unsupported
-from wavesim.semantics.core.values import U32, Bool, V, lanes_where, mask_of, permute, select
+from wavesim.semantics.core.values import U32, Bool, V, seldom_lanes, select
 
 _LANE = np.arange(64)
 _ROW, _COLUMN = _LANE & ~15, _LANE & 15
@@ -36,7 +37,8 @@ _CONTROLS: dict[str, Callable[[Any], np.ndarray]] = {
 
 
 def is_active(context: Context, source_lanes: U32 | np.ndarray) -> Bool:
-    return permute(U32(context.exec), source_lanes) != 0
+    some_are_idle = context.lane_bits(~context.exec) != 0
+    return seldom_lanes(some_are_idle, lambda: permute(U32(context.exec), source_lanes) != 0, Bool(True))
 
 
 def _first_source(context: Context) -> int:

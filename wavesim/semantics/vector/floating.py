@@ -26,6 +26,7 @@ from wavesim.semantics.core.floats import (
     nan_extreme,
     quiet,
 )
+from wavesim.semantics.core.lanes import lookup
 from wavesim.semantics.core.minifloats import HALF, NEAREST, TO_ZERO
 from wavesim.semantics.core.signatures import S, T
 from wavesim.semantics.core.values import (
@@ -38,7 +39,6 @@ from wavesim.semantics.core.values import (
     Float,
     first_true,
     join,
-    lookup,
     seldom,
     select,
 )

@@ -10,9 +10,10 @@ from wavesim.native.microops import DST, SRC0
 from wavesim.semantics.core.bits import bit_field, leading_sign_bits, or_minus_one
 from wavesim.semantics.core.context import Context
 from wavesim.semantics.core.formats import format_named
+from wavesim.semantics.core.lanes import lane_id
 from wavesim.semantics.core.registry import instruction
 from wavesim.semantics.core.signatures import S32, Count, S, T
-from wavesim.semantics.core.values import I64, U32, U64, Bool, Int, lane_id, select
+from wavesim.semantics.core.values import I64, U32, U64, Bool, Int, select
 from wavesim.semantics.scalar.integer import add_with_carry, multiply_high, subtract_with_borrow
 from wavesim.semantics.vector.valu import Traits, valu
 

@@ -12,10 +12,11 @@ from wavesim.native.microops import SRC0
 from wavesim.semantics.core.context import Context
 from wavesim.semantics.core.floats import clamp, is_inf
 from wavesim.semantics.core.formats import Format, format_named
+from wavesim.semantics.core.lanes import per_lane, permute
 from wavesim.semantics.core.minifloats import E5M3, Minifloat, minifloat
 from wavesim.semantics.core.registry import instruction
 from wavesim.semantics.core.trace import Unsupported
-from wavesim.semantics.core.values import F32, U32, Bool, first_true, pack, per_lane, permute, select, unpack
+from wavesim.semantics.core.values import F32, U32, Bool, first_true, pack, select, unpack
 from wavesim.semantics.vector.dpp import apply_dpp
 from wavesim.semantics.vector.valu import decode_source, select_part, valu, with_sign_modifiers, write_part
 
