@@ -1,4 +1,5 @@
 import functools
+import random
 import re
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 import wavesim
 from tests.instructions.case import TARGETS
 from tests.instructions.families import FAMILIES, cases_of, problems_of
+from wavesim.engine.code import Code
+from wavesim.engine.hot_code import HotCode
 from wavesim.semantics.core import lowering
 
 
@@ -29,6 +32,19 @@ def test_literals_that_are_not_folded(target, monkeypatch):
     literal = re.compile(r"^\s*[sv]_.*, -?(0x\w{3,}|\d{3,}|\d+\.\d+)\b", re.MULTILINE)
     cases = [case for family in FAMILIES for case in cases_of(family, target) if literal.search(case.code)]
     assert len(cases) > 10
+    assert [(case.code, problem) for case in cases for problem in problems_of(case, target)] == []
+
+
+@pytest.mark.parametrize("target", ["gfx950", "gfx1201"])
+def test_a_sample_of_each_family_as_host_code(target, monkeypatch):
+    def lower_and_fuse(code, mode, first, lower=Code.lower):
+        lower(code, mode, first)
+        everything = np.full(len(code.program.instructions), np.int64(1 << 40))
+        code.tables = HotCode(code).improved(code.tables, everything)
+
+    monkeypatch.setattr(Code, "lower", lower_and_fuse)
+    families = [list(cases_of(family, target)) for family in FAMILIES]
+    cases = [case for each in families for case in random.Random(0).sample(each, min(len(each), 6))]
     assert [(case.code, problem) for case in cases for problem in problems_of(case, target)] == []
 
 

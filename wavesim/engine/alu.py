@@ -13,7 +13,7 @@ from wavesim.engine.matrix_core import emit_product
 from wavesim.engine.rows import BIT, BITS, DOUBLES, WORDS, constant, join, lanes_at_once, splat, write_lanes
 from wavesim.native.jit import jit
 from wavesim.native.microops import FIELDS, LANE_OPS, LANES, MICRO_OP, NAMES, ROW
-from wavesim.native.pointers import I32, I64, native, read, write
+from wavesim.native.pointers import I8, I32, I64, at, native, read, write
 
 # Of the addresses of a micro-op, of the bases, of the handlers, and of a micro-op to stop at.
 HANDLER = ir.FunctionType(I64, [I64] * 4)
@@ -85,7 +85,7 @@ def _word_offset(builder: ir.IRBuilder, index: ir.Value, last: ir.Value | None =
 def _gather(builder: ir.IRBuilder, op: Operands) -> None:
     count = lanes_at_once()
     with cgutils.for_range_slice(builder, I64(0), I64(ROW), I64(4 * count)) as (first, _):
-        indices, words = builder.add(op.b, first), ir.VectorType(I32, count)(ir.Undefined)
+        indices, words = at(builder, op.b, I8, first), ir.VectorType(I32, count)(ir.Undefined)
         for lane in range(count):
             source = _word_offset(builder, read(builder, indices, I32, 4 * lane), op.size)
             words = builder.insert_element(words, read(builder, op.a, I32, source), I32(lane))

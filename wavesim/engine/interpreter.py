@@ -8,18 +8,18 @@ import numpy as np
 
 from wavesim.engine import state
 from wavesim.engine.alu import run_alu
+from wavesim.engine.recording import record_choice, record_events
 from wavesim.engine.slow_path import (
     ALL_DONE,
     GO_ON,
     OP_BYTES,
     TURN_ACCESSES,
-    Turn,
     find_mode,
     finish_instruction,
-    record_choice,
     run_register_ops,
 )
 from wavesim.engine.state import InitialState, Tables
+from wavesim.engine.turn import Turn
 from wavesim.engine.waves import activity_of, keep_in_step, start_workgroup
 from wavesim.isa.program import EXEC
 from wavesim.native import microops as micro
@@ -67,29 +67,13 @@ def _rings_hold_a_turn(rings: EventRings, stride: int) -> bool:
 
 
 @jit
-def _record(turn: Turn, pc: int, count: int) -> None:
-    core, cursor, events = turn.core, turn.cursor, turn.events
-    lanes, first, written = (
-        peek64(turn.wave.scalars + 4 * EXEC) & core.lanes,
-        cursor.accesses_written,
-        cursor.written,
-    )
-    number, workgroup = core.turn, turn.workgroup.number
-    for offset in range(count):
-        event = events[np.uint64(written + offset & (len(events) - 1))]
-        event.instruction, event.accesses, event.lds_cycles, event.lds_conflict_cycles = pc + offset, 0, 0, 0
-        event.exec, event.first_access, event.turn, event.workgroup = lanes, first, number, workgroup
-    cursor.written = written + count
-
-
-@jit
 def _take_run(turn: Turn, pc: int, run: Any, length: int) -> None:
     """Or its first `length` instructions."""
     core, tables = turn.core, turn.tables
     turn.counts[np.uint64(pc)].runs += 1
     turn.counts[np.uint64(pc + length)].runs -= 1
     if core.recording and not core.is_dry:
-        _record(turn, pc, length)
+        record_events(turn, pc, length)
     stop = tables.runs[np.uint64(core.mode), np.uint64(pc + length)].start if length < run.length else -1
     if run.start != stop:
         first = tables.micro_ops.ctypes.data
@@ -149,7 +133,7 @@ def _run_wave(turn: Turn) -> int:
             if recording and (not core.is_dry or tables.placements[np.uint64(pc)].accesses_memory):
                 if core.ordered and cursor.read != cursor.written and peek8(core.ordered + pc):
                     break
-                _record(turn, pc, 1)
+                record_events(turn, pc, 1)
                 if turn.workgroup.met_unwritten:
                     record_choice(turn, pc)
             turn.counts[np.uint64(pc)].executions += 1

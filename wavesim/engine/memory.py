@@ -1,4 +1,4 @@
-"""Loads, stores and atomics: device addresses are checked, turned into host pointers, then used."""
+"""Any load, store or atomic: each lane's address is checked, turned into a host pointer, then used."""
 
 from __future__ import annotations
 

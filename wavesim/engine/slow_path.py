@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from wavesim.engine import state
+from wavesim.engine.accesses import carry_out
 from wavesim.engine.alu import run_alu
 from wavesim.engine.atomics import atomic_step
-from wavesim.engine.direct_access import access_lds, access_region
-from wavesim.engine.memory import access_memory, scalar_load
-from wavesim.engine.state import Tables
+from wavesim.engine.recording import record_route
+from wavesim.engine.turn import Turn, operand
 from wavesim.engine.waves import cycles_to_skip, end_wave, is_watched, open_barrier_if_full, should_yield
 from wavesim.native import microops as micro
-from wavesim.native.events import ACCESS, MAX_LANES, READ, STEERING
 from wavesim.native.jit import jit
-from wavesim.native.pointers import HOST_LINE, first_lane, peek32, peek64, poke64, prefetch
+from wavesim.native.pointers import first_lane, peek32, peek64, poke64
 
 # Beside the reasons to return to Python: the wave goes on, or lets the next one run.
 GO_ON, YIELD = -1, -2
@@ -24,28 +23,6 @@ ALL_DONE = -1  # in place of a micro-op's position: the instruction has no more
 TURN_ACCESSES = 64
 _CYCLES_PER_UNTIMED_INSTRUCTION = 4
 OP_BYTES = micro.MICRO_OP.itemsize
-_ACCESS_BYTES, _BYTES_BEFORE_DATA = ACCESS.itemsize, ACCESS.itemsize - ACCESS["data"].itemsize
-
-
-class Turn(NamedTuple):
-    """What the running wave works on."""
-
-    core: Any  # CORE
-    workgroup: Any  # WORKGROUP
-    peers: np.ndarray  # the workgroup's waves
-    wave: Any  # WAVE
-    regions: np.ndarray
-    bank_work: np.ndarray  # room for working out the cost of an LDS access
-    counts: np.ndarray
-    tables: Tables
-    events: np.ndarray  # its rings
-    accesses: np.ndarray
-    cursor: Any
-
-
-@jit
-def _operand(core: Any, encoded: int) -> int:
-    return core.bases[encoded & 7] + (encoded >> 3)
 
 
 @jit
@@ -81,102 +58,6 @@ def run_register_ops(core: Any, micro_ops: np.ndarray, position: int) -> int:
 
 
 @jit
-def _prefetch_record(accesses: np.ndarray, position: int) -> None:
-    start = accesses.ctypes.data + (position & len(accesses) - 1) * _ACCESS_BYTES
-    for offset in range(0, _BYTES_BEFORE_DATA, HOST_LINE):
-        prefetch(start + offset)
-
-
-@jit
-def _access_any(turn: Turn, access: Any, op: Any, count: Any, lanes: int) -> None:
-    core = turn.core
-    dst, a, b, c = _operand(core, op.dst), _operand(core, op.a), _operand(core, op.b), _operand(core, op.c)
-    core.lds_cycles = core.lds_conflict_cycles = core.lds_out_of_range = core.negative_offset = 0
-    access_memory(core, turn.regions, turn.tables.rules, turn.bank_work, access, op, dst, a, b, c, lanes)
-    if not core.fault:
-        count.negative_offsets += core.negative_offset
-        count.lds_out_of_range += core.lds_out_of_range
-
-
-@jit
-def _add_to_event(turn: Turn, access: Any) -> None:
-    core, cursor = turn.core, turn.cursor
-    event = turn.events[np.uint64((cursor.written - 1) & (len(turn.events) - 1))]
-    cursor.accesses_written += 1
-    if core.timed or core.is_dry:  # their rings outgrow the host's nearer caches
-        _prefetch_record(turn.accesses, cursor.accesses_written)
-    if core.may_be_unwritten and not core.is_dry:
-        for dword in range(4):
-            turn.workgroup.met_unwritten |= access.unwritten[dword] != 0
-    event.accesses += 1
-    event.lds_cycles += core.lds_cycles
-    event.lds_conflict_cycles += core.lds_conflict_cycles
-
-
-@jit
-def _access(turn: Turn, op: Any, pc: int, lanes: int) -> None:
-    """Do a load or a store, or prepare an atomic, and count it."""
-    core, count, rules = turn.core, turn.counts[np.uint64(pc)], turn.tables.rules
-    dst, a, b, c = _operand(core, op.dst), _operand(core, op.a), _operand(core, op.b), _operand(core, op.c)
-    access = turn.accesses[np.uint64(turn.cursor.accesses_written & (len(turn.accesses) - 1))]
-    is_whole = lanes == core.lanes and op.code <= micro.ADD_WORDS
-    if core.recording:
-        core.lds_cycles = core.lds_conflict_cycles = core.may_be_unwritten = 0
-        for dword in range(4):
-            access.unwritten[dword] = 0
-    if op.flags & micro.IN_LDS:
-        if not (is_whole and access_lds(core, rules, turn.bank_work, access, op, dst, a, peek32(b), c)):
-            _access_any(turn, access, op, count, lanes)
-        count.lds_cycles += core.lds_cycles
-        count.lds_conflict_cycles += core.lds_conflict_cycles
-    else:
-        core.provenance, core.unset = peek64(core.provenances + 8 * pc), 0
-        if op.code == micro.SCALAR_LOAD:
-            scalar_load(core, turn.regions, access, op.size, dst, a, peek32(b))
-        elif not (
-            is_whole
-            and (op.code == micro.ADD_WORDS or peek32(c) == 4)
-            and access_region(core, turn.regions, access, op, pc, dst, a, b, c)
-        ):
-            _access_any(turn, access, op, count, lanes)
-        if core.fault:
-            return
-        count.unset = max(count.unset, core.unset)
-    turn.wave.accesses += 1
-    if core.recording:
-        _add_to_event(turn, access)
-
-
-@jit
-def _steering_record(turn: Turn) -> Any:
-    """A new STEERING access of the latest event, whose addresses the caller fills in."""
-    cursor = turn.cursor
-    access = turn.accesses[np.uint64(cursor.accesses_written & (len(turn.accesses) - 1))]
-    access.space, access.kind, access.bytes, access.lanes = STEERING, READ, 0, 0
-    for dword in range(4):
-        access.unwritten[dword] = 0
-    cursor.accesses_written += 1
-    turn.events[np.uint64((cursor.written - 1) & (len(turn.events) - 1))].accesses += 1
-    return access
-
-
-@jit
-def _record_route(turn: Turn, sources: int, lanes: int) -> None:
-    access = _steering_record(turn)
-    for lane in range(MAX_LANES):
-        access.address[lane] = peek32(sources + 4 * lane) & -(lanes >> lane & 1)
-
-
-@jit
-def record_choice(turn: Turn, pc: int) -> None:
-    word = turn.tables.placements[np.uint64(pc)].chooser
-    if word >= 0:
-        access, mask = _steering_record(turn), peek64(turn.wave.scalars + 4 * word) & turn.core.lanes
-        for lane in range(MAX_LANES):
-            access.address[lane] = mask >> lane & 1
-
-
-@jit
 def _polled_space(op: Any) -> int:
     return state.POLLED_LDS if op.flags & micro.IN_LDS else state.POLLED_MEMORY
 
@@ -191,13 +72,13 @@ def _polled_address(turn: Turn, op: Any, pc: int, lanes: int) -> int:
         and not op.flags & micro.ONLY_LOOKS
         and is_watched(turn.wave, pc, _polled_space(op))
     ):
-        return peek32(_operand(turn.core, op.a) + 4 * first_lane(lanes))
+        return peek32(operand(turn.core, op.a) + 4 * first_lane(lanes))
     return -1
 
 
 @jit
 def _is_polling(core: Any, wave: Any, op: Any, pc: int, lanes: int, address: int) -> bool:
-    value = _operand(core, op.b if op.code == micro.ATOMIC_WRITE else op.dst) + 4 * first_lane(lanes)
+    value = operand(core, op.b if op.code == micro.ATOMIC_WRITE else op.dst) + 4 * first_lane(lanes)
     return should_yield(wave, pc, (address << 32 | peek32(value)) ^ lanes, _polled_space(op))
 
 
@@ -205,7 +86,7 @@ def _is_polling(core: Any, wave: Any, op: Any, pc: int, lanes: int, address: int
 def _control(turn: Turn, op: Any, pc: int) -> int:
     """One micro-op that neither computes nor accesses memory."""
     core, wave, workgroup, placements = turn.core, turn.wave, turn.workgroup, turn.tables.placements
-    code, dst, a = op.code, _operand(core, op.dst), _operand(core, op.a)
+    code, dst, a = op.code, operand(core, op.dst), operand(core, op.a)
     if code == micro.BRANCH:
         if peek64(a) & 1:
             wave.pc = placements[np.uint64(pc)].target
@@ -257,7 +138,7 @@ def _control(turn: Turn, op: Any, pc: int) -> int:
         return state.NEEDS_SERVICE
     elif code == micro.ROUTE and not core.is_dry:
         if core.recording:
-            _record_route(turn, a, peek64(_operand(core, op.mask)) & core.lanes)
+            record_route(turn, a, peek64(operand(core, op.mask)) & core.lanes)
         wave.accesses += 1
         return GO_ON if wave.accesses % TURN_ACCESSES else YIELD
     return GO_ON
@@ -275,10 +156,10 @@ def finish_instruction(turn: Turn, position: int, is_resumed: bool) -> int:
             position = run_register_ops(core, micro_ops, position)
             continue
         if op.code <= micro.SCALAR_LOAD:
-            lanes = peek64(_operand(core, op.mask)) & core.lanes
+            lanes = peek64(operand(core, op.mask)) & core.lanes
             address = _polled_address(turn, op, pc, lanes)
             if op.code != micro.ATOMIC_WRITE and not core.atomic_lanes:
-                _access(turn, op, pc, lanes)
+                carry_out(turn, op, pc, lanes)
                 if core.fault:  # Python may yet find the memory, and then the access is tried again
                     wave.pc, wave.resume = pc, position
                     return state.FAULTED
@@ -289,7 +170,7 @@ def finish_instruction(turn: Turn, position: int, is_resumed: bool) -> int:
                 if wave.accesses % TURN_ACCESSES == 0:
                     outcome = YIELD
             if op.code == micro.ATOMIC_READ or op.code == micro.ATOMIC_WRITE:
-                atomic_step(core, op, _operand(core, op.dst))
+                atomic_step(core, op, operand(core, op.dst))
                 if op.code == micro.ATOMIC_READ:
                     atomic_start = position
                 elif core.atomic_lanes:
