@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import wavesim
-from tests.checks.test_findings import FIRST_LINE, WAIT, run
+from tests.checks.small_kernels import FIRST_LINE, WAIT, run
 from wavesim import Finding
 from wavesim.checks.causes import merge_launches
 
