@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import wavesim
+from wavesim.engine import state
+from wavesim.engine.machine import Machine
 
 KERNEL = """.text
 k:
@@ -134,6 +136,23 @@ def test_an_offset_takes_a_lane_out_of_the_lds(tmp_path):
     result = run(tmp_path, "gfx942", through_lds("ds_read_b32 v0, v0 offset:512"), registers, memory)
     assert registers[:, 0].tolist() == [7] * 40 + [0] + [7] * 23
     assert result.counts["lds_out_of_range"].sum() == 1
+
+
+def test_equal_values_at_the_two_offsets_of_a_pair_are_no_polling(tmp_path, monkeypatch):
+    activities = []
+
+    def watched(*arguments, run=Machine.run):
+        activities.append(run(*arguments))
+        return activities[-1]
+
+    monkeypatch.setattr(Machine, "run", watched)
+    loop = """s_movk_i32 s8, 20000
+again: ds_read2_b32 v[2:3], v0 offset1:1
+s_sub_u32 s8, s8, 1
+s_cbranch_scc0 again"""
+    registers, memory = np.zeros((64, 8), np.uint32), np.ones(256, np.uint32)
+    run(tmp_path, "gfx942", through_lds(loop), registers, memory, timing=False, checks=False)
+    assert set(activities) <= {state.PROGRESSED, None}
 
 
 def test_a_wave_may_straddle_a_multiple_of_4_gib(tmp_path):

@@ -72,7 +72,9 @@ def _polled_address(turn: Turn, op: Any, pc: int, lanes: int) -> int:
         and not op.flags & micro.ONLY_LOOKS
         and is_watched(turn.wave, pc, _polled_space(op))
     ):
-        return peek32(operand(turn.core, op.a) + 4 * first_lane(lanes))
+        has_offset = op.flags & micro.IN_LDS and op.code != micro.ATOMIC_WRITE
+        offset = peek32(operand(turn.core, op.b)) if has_offset else 0
+        return peek32(operand(turn.core, op.a) + 4 * first_lane(lanes)) + offset
     return -1
 
 
