@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -298,6 +299,23 @@ def _after_matrix(first: _Exposure, second: _Exposure, is_memory: bool) -> Itera
         yield "memory_read", result & second.reads
 
 
+def _may_start_on_rdna(statement: Statement) -> bool:
+    return statement.unit in (Unit.MATRIX, Unit.TRANSCENDENTAL) or statement.name.startswith("s_set")
+
+
+def _harmless(exposures: set[_Exposure]) -> set[_Exposure]:
+    """Those that expose nothing to which any of them is sensitive."""
+    sensitive = defaultdict[str, int](int)
+    for each in exposures:
+        for rule, mask in each.sensitive.items():
+            sensitive[rule] |= mask
+    return {
+        each
+        for each in exposures
+        if not each.matrix and not any(mask & sensitive[rule] for rule, mask in each.exposed.items())
+    }
+
+
 def candidate_pairs(
     instructions: Sequence[Operands], successors: Sequence[Sequence[int]], arch: Arch
 ) -> dict[int, list[Pair]]:
@@ -315,10 +333,13 @@ def candidate_pairs(
 
     # RDNA has no rule that starts at an ordinary instruction, which spares it most of the work.
     is_sparse = all(rule.startswith(("transcendental", "set")) for rule in rules)
-    for index, (statement, *_) in enumerate(instructions):
-        may_start = statement.unit in (Unit.MATRIX, Unit.TRANSCENDENTAL) or statement.name.startswith("s_set")
-        if is_sparse and not may_start:
-            continue
+    starts: Sequence[int] = range(len(instructions))
+    if is_sparse:
+        starts = [index for index in starts if _may_start_on_rdna(instructions[index].statement)]
+    else:
+        harmless = _harmless({exposure(index) for index in starts})
+        starts = [index for index in starts if exposure(index) not in harmless]
+    for index in starts:
         first = exposure(index)
         if not first.reach:
             continue

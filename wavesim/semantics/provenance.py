@@ -8,7 +8,7 @@ moves, selects and additions. Where it cannot tell, the address may lead anywher
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from wavesim.arch import Arch
@@ -26,7 +26,7 @@ from wavesim.isa.descriptor import user_sgpr_places
 from wavesim.isa.program import EXEC, NULL, Instruction, KernelInfo, Operand, Program, Statement, Unit
 from wavesim.isa.reachability import first_address
 from wavesim.semantics.core.observations import Trait
-from wavesim.semantics.facts import ALU_UNITS, Facts, facts_of
+from wavesim.semantics.facts import ALU_UNITS, Facts, RegisterUse, facts_of
 
 # A provenance has a bit for each pointer argument in order, and one for all other pointers.
 MOST_POINTERS = 62
@@ -160,6 +160,7 @@ class _Flow:
         first_agpr = kernel.descriptor.get("accum_offset", _VGPRS) if arch.has("unified_agprs") else _VGPRS
         self._origins = {"s": 0, "v": _VGPRS, "a": _VGPRS + first_agpr}
         self.may_read_any_vgpr, self.may_be_skipped = [False] * len(self._facts), [False] * len(self._facts)
+        self._met: dict[int, set[int] | None] = {}  # by the id of some facts
         self.has_unknown_registers = not self._find_modes(basic_blocks(program.instructions))
 
     def _find_modes(self, blocks: Sequence[range]) -> bool:
@@ -194,7 +195,7 @@ class _Flow:
         return state | dict(self._loaded(places["kernarg_preload"], 4 * first_word))
 
     def is_full(self, state: _State) -> bool:
-        return all(state.get(word) == _FULL_EXEC for word in self._exec)
+        return state.get(EXEC) == state.get(self._exec[-1]) == _FULL_EXEC
 
     def _loaded(self, registers: range, offset: int) -> Iterator[tuple[int, int]]:
         for place, register in enumerate(registers):
@@ -208,6 +209,8 @@ class _Flow:
     def step(self, index: int, state: _State) -> int:
         """Move `state` past an instruction. Gives the provenance of its address."""
         statement, facts = self._statements[index], self._facts[index]
+        if facts.unit is Unit.VALU and not self.may_read_any_vgpr[index] and self._is_idle(facts, state):
+            return UNKNOWN_POINTER
         provenance = self._of_address(statement, facts, state) if facts.memory else UNKNOWN_POINTER
         if facts.writes:
             is_indexed = self.may_read_any_vgpr[index] and facts.unit in ALU_UNITS
@@ -219,6 +222,15 @@ class _Flow:
             may_keep = bool(facts.preserves) or facts.keeps_lanes or self.may_be_skipped[index]
             self._write(statement, facts, state, results, may_keep)
         return provenance
+
+    def _is_idle(self, facts: Facts, state: _State) -> bool:
+        """Most vector instructions meet no register that owes anything to a pointer, and leave EXEC alone."""
+        if id(facts) not in self._met:
+            written = set(self._written(facts))
+            met = {*self._registers(facts.reads), *written, *(each + _ALL_LANES for each in written)}
+            self._met[id(facts)] = None if written & {EXEC, EXEC + 1} else met.difference(self._exec)
+        known = self._met[id(facts)]
+        return known is not None and state.keys().isdisjoint(known)
 
     def _of_address(self, statement: Statement, facts: Facts, state: _State) -> int:
         assert facts.memory
@@ -253,8 +265,7 @@ class _Flow:
             return dict.fromkeys(self._written(facts), _FULL_EXEC)
         sources = [
             state[register]
-            for _, file, first, size, *_ in facts.reads
-            for register in range(self._origins[file] + first, self._origins[file] + first + size)
+            for register in self._registers(facts.reads)
             if register in state and (register not in self._exec or facts.unit is Unit.SALU)
         ]
         if not sources:
@@ -305,7 +316,10 @@ class _Flow:
         return None
 
     def _written(self, facts: Facts) -> Iterator[int]:
-        for _, file, first, size, *_ in facts.writes:
+        return self._registers(facts.writes)
+
+    def _registers(self, uses: Iterable[RegisterUse]) -> Iterator[int]:
+        for _, file, first, size, *_ in uses:
             yield from range(self._origins[file] + first, self._origins[file] + first + size)
 
     def _write(
