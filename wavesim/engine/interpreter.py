@@ -166,13 +166,23 @@ def _can_run(core: Any, wave: Any, cursor: Any) -> bool:
 
 
 @jit
-def _run_rounds(
+def _by_address(tables: Tables) -> Tables:
+    """As every callee has them, so that no turn copies them. It holds while the caller still uses its own."""
+    return tables
+
+
+@entry
+def run_waves(
     cores: np.ndarray, workgroups: np.ndarray, waves: np.ndarray, regions: np.ndarray, work: np.ndarray,
     counts: np.ndarray, tables: Tables, initial: InitialState, rings: EventRings, queue: np.ndarray,
     slot: int,
 ) -> int:  # fmt: skip
-    """Apart from the entry, so that it has the tables by address, and a turn need not copy them."""
-    core = cores[0]
+    """Run the resident waves for a while, and say why that ended.
+
+    `queue` holds the place of the next workgroup number in itself, then the numbers. Whenever `slot`
+    is free, it takes the next.
+    """
+    core, shared_tables = cores[0], _by_address(tables)
     size = core.waves_per_workgroup
     core.bases[micro.CONSTANT] = tables.constants.ctypes.data
     seen = spent = 0
@@ -204,7 +214,7 @@ def _run_rounds(
                 _switch_to(core, regions, tables.modes, workgroup, wave)
                 before = wave.instructions
                 turn = Turn(
-                    core, workgroup, waves[first : first + size], wave, regions, work, counts, tables,
+                    core, workgroup, waves[first : first + size], wave, regions, work, counts, shared_tables,
                     rings.events[index], rings.accesses[index], rings.cursors[index],
                 )  # fmt: skip
                 outcome = _run_wave(turn)
@@ -224,17 +234,3 @@ def _run_rounds(
             break
     core.activity = seen
     return state.PAUSED
-
-
-@entry
-def run_waves(
-    cores: np.ndarray, workgroups: np.ndarray, waves: np.ndarray, regions: np.ndarray, work: np.ndarray,
-    counts: np.ndarray, tables: Tables, initial: InitialState, rings: EventRings, queue: np.ndarray,
-    slot: int,
-) -> int:  # fmt: skip
-    """Run the resident waves for a while, and say why that ended.
-
-    `queue` holds the place of the next workgroup number in itself, then the numbers. Whenever `slot`
-    is free, it takes the next.
-    """
-    return _run_rounds(cores, workgroups, waves, regions, work, counts, tables, initial, rings, queue, slot)
