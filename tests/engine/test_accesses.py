@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 
 import wavesim
+from tests.handwritten import kernel
 from wavesim.engine import state
 from wavesim.engine.machine import Machine
 
-KERNEL = """.text
-k:
-s_load_dwordx4 s[4:7], s[0:1], 0
+KERNEL = """s_load_dwordx4 s[4:7], s[0:1], 0
 v_lshlrev_b32 v8, 5, v0
 s_waitcnt lgkmcnt(0)
 global_load_dwordx4 v[0:3], v8, s[4:5]
@@ -19,19 +18,8 @@ global_load_dwordx4 v[4:7], v8, s[4:5] offset:16
 s_waitcnt vmcnt(0)
 {body}
 s_waitcnt vmcnt(0) lgkmcnt(0)
-global_store_dwordx4 v8, v[0:3], s[4:5]
-s_endpgm
-.rodata
-.amdhsa_kernel k
-.amdhsa_user_sgpr_kernarg_segment_ptr 1
-.amdhsa_kernarg_size 16
-.amdhsa_next_free_vgpr 16
-.amdhsa_next_free_sgpr 16
-.amdhsa_group_segment_fixed_size 2048
-{directive}
-.end_amdhsa_kernel
-"""
-TARGETS = {"gfx942": (64, ".amdhsa_accum_offset 16"), "gfx1100": (32, ".amdhsa_wavefront_size32 1")}
+global_store_dwordx4 v8, v[0:3], s[4:5]"""
+TARGETS = {"gfx942": (64, {}), "gfx1100": (32, {"wavefront_size32": 1})}
 GLOBAL_NAMES = {1: "byte", 2: "short", 4: "dword", 8: "dwordx2", 12: "dwordx3", 16: "dwordx4"}
 SPACING = {
     "adjoining": lambda lanes, size: np.arange(lanes) * size,
@@ -41,11 +29,10 @@ SPACING = {
 SOME_LANES = 0x5A5A0FF7
 
 
-def run(folder, target, body, registers, memory, **options):
+def run(target, body, registers, memory, **options):
     """`registers` are v0 to v7 of each lane, of which v0 to v3 come back."""
-    path = folder / "k.s"
-    path.write_text(KERNEL.format(body=body, directive=TARGETS[target][1]))
-    return wavesim.load(path, arch=target).run(1, len(registers), [registers, memory], **options)
+    loaded = kernel(KERNEL.format(body=body), target, group_segment_fixed_size=2048, **TARGETS[target][1])
+    return loaded.run(1, len(registers), [registers, memory], **options)
 
 
 def through_lds(instruction):
@@ -81,7 +68,7 @@ def instruction_for(space, loads, size, offset):
 @pytest.mark.parametrize("space, offset", [("global", 0), ("lds", 0), ("lds", 48)])
 @pytest.mark.parametrize("loads", [True, False], ids=["load", "store"])
 @pytest.mark.parametrize("is_whole", [True, False], ids=["whole", "masked"])
-def test_each_lane_moves_its_bytes(tmp_path, target, space, offset, loads, is_whole):
+def test_each_lane_moves_its_bytes(target, space, offset, loads, is_whole):
     lanes, random = TARGETS[target][0], np.random.default_rng(0)
     active = [lane for lane in range(lanes) if is_whole or SOME_LANES >> lane & 1]
     for size in GLOBAL_NAMES:
@@ -100,14 +87,14 @@ def test_each_lane_moves_its_bytes(tmp_path, target, space, offset, loads, is_wh
                     expected[lane, :4], expected[lane, :size] = 0, place
                 else:
                     place[:] = expected[lane, 16:][:size]
-            run(tmp_path, target, body, registers, memory, timing=False, checks=name == "repeating")
+            run(target, body, registers, memory, timing=False, checks=name == "repeating")
             np.testing.assert_array_equal(registers.view(np.uint8), expected, f"{size} bytes, {name}")
             np.testing.assert_array_equal(memory, expected_memory, f"{size} bytes, {name}")
 
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("space", ["global", "lds"])
-def test_lanes_that_add_to_one_word_take_turns(tmp_path, target, space):
+def test_lanes_that_add_to_one_word_take_turns(target, space):
     lanes, returns = TARGETS[target][0], "sc0" if target == "gfx942" else "glc"
     registers = np.random.default_rng(0).integers(0, 1000, (lanes, 8), np.uint32)
     registers[:, 0], memory = SPACING["repeating"](lanes, 4), np.arange(4 * lanes, dtype=np.uint32)
@@ -118,27 +105,27 @@ def test_lanes_that_add_to_one_word_take_turns(tmp_path, target, space):
     body = through_lds("ds_add_rtn_u32 v0, v0, v4 offset:8")
     if space == "global":
         body = f"global_atomic_add v0, v0, v4, s[6:7] offset:8 {returns}"
-    run(tmp_path, target, body, registers, memory)
+    run(target, body, registers, memory)
     assert registers[:, 0].tolist() == found and memory.tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize("lane", [0, 17, 63])
-def test_one_lane_beyond_the_array_is_a_fault(tmp_path, lane):
+def test_one_lane_beyond_the_array_is_a_fault(lane):
     registers = np.zeros((64, 8), np.uint32)
     registers[lane, 0] = 1024 - 12
     with pytest.raises(wavesim.KernelFault, match=f"lane {lane}"):
-        run(tmp_path, "gfx942", instruction_for("global", True, 16, 0), registers, np.zeros(1024, np.uint8))
+        run("gfx942", instruction_for("global", True, 16, 0), registers, np.zeros(1024, np.uint8))
 
 
-def test_an_offset_takes_a_lane_out_of_the_lds(tmp_path):
+def test_an_offset_takes_a_lane_out_of_the_lds():
     registers, memory = np.zeros((64, 8), np.uint32), np.full(256, 7, np.uint32)
     registers[40, 0] = 2048 - 512
-    result = run(tmp_path, "gfx942", through_lds("ds_read_b32 v0, v0 offset:512"), registers, memory)
+    result = run("gfx942", through_lds("ds_read_b32 v0, v0 offset:512"), registers, memory)
     assert registers[:, 0].tolist() == [7] * 40 + [0] + [7] * 23
     assert result.counts["lds_out_of_range"].sum() == 1
 
 
-def test_equal_values_at_the_two_offsets_of_a_pair_are_no_polling(tmp_path, monkeypatch):
+def test_equal_values_at_the_two_offsets_of_a_pair_are_no_polling(monkeypatch):
     activities = []
 
     def watched(*arguments, run=Machine.run):
@@ -151,14 +138,14 @@ again: ds_read2_b32 v[2:3], v0 offset1:1
 s_sub_u32 s8, s8, 1
 s_cbranch_scc0 again"""
     registers, memory = np.zeros((64, 8), np.uint32), np.ones(256, np.uint32)
-    run(tmp_path, "gfx942", through_lds(loop), registers, memory, timing=False, checks=False)
+    run("gfx942", through_lds(loop), registers, memory, timing=False, checks=False)
     assert set(activities) <= {state.PROGRESSED, None}
 
 
-def test_a_wave_may_straddle_a_multiple_of_4_gib(tmp_path):
+def test_a_wave_may_straddle_a_multiple_of_4_gib():
     pages = np.frombuffer(mmap.mmap(-1, (1 << 32) + 4096, access=mmap.ACCESS_COPY), np.uint8)
     memory = np.frombuffer(pages.data[(-pages.ctypes.data - 100) % (1 << 32) :][:256], np.uint32)
     memory[:], registers = np.arange(64), np.zeros((64, 8), np.uint32)
     registers[:, 0] = 4 * np.arange(64)
-    run(tmp_path, "gfx942", instruction_for("global", True, 4, 0), registers, memory, checks=False)
+    run("gfx942", instruction_for("global", True, 4, 0), registers, memory, checks=False)
     assert registers[:, 0].tolist() == list(range(64))

@@ -8,7 +8,7 @@ import numpy as np
 
 from wavesim.engine.direct_access import access_lds, access_region
 from wavesim.engine.memory import access_memory, scalar_load
-from wavesim.engine.recording import add_to_event
+from wavesim.engine.recording import add_to_event, next_access
 from wavesim.engine.turn import Turn, operand
 from wavesim.native import microops as micro
 from wavesim.native.jit import jit
@@ -31,12 +31,10 @@ def carry_out(turn: Turn, op: Any, pc: int, lanes: int) -> None:
     """Do a load or a store, or prepare an atomic, and count it."""
     core, count, rules = turn.core, turn.counts[np.uint64(pc)], turn.tables.rules
     dst, a, b, c = operand(core, op.dst), operand(core, op.a), operand(core, op.b), operand(core, op.c)
-    access = turn.accesses[np.uint64(turn.cursor.accesses_written & (len(turn.accesses) - 1))]
+    access = next_access(turn)
     is_whole = lanes == core.lanes and op.code <= micro.ADD_WORDS
     if core.recording:
         core.lds_cycles = core.lds_conflict_cycles = core.may_be_unwritten = 0
-        for dword in range(4):
-            access.unwritten[dword] = 0
     if op.flags & micro.IN_LDS:
         if not (is_whole and access_lds(core, rules, turn.bank_work, access, op, dst, a, peek32(b), c)):
             _access_any(turn, access, op, count, lanes)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils
 
-from wavesim.engine.rows import BITS, DOUBLES, WORDS, call, constant, lanes_in_piece, splat
+from wavesim.engine.rows import BITS, DOUBLES, WORDS, call, constant, lanes_in_piece, shuffle, splat
 from wavesim.native.jit import jit
 from wavesim.native.microops import LANES
 from wavesim.native.pointers import I32, I64, first_lane, native, peek64, read, write
@@ -17,13 +16,8 @@ _PART = 16  # lanes
 _KEYS = 1 << 31
 
 
-def _picks(lanes: Iterable[int]) -> ir.Constant:
-    numbers = list(lanes)
-    return ir.Constant(ir.VectorType(I32, len(numbers)), numbers)
-
-
 def _with_neighbours(builder: ir.IRBuilder, values: ir.Value) -> tuple[ir.Value, ir.Value]:
-    return values, builder.shuffle_vector(values, values, _picks([0, *range(LANES - 1)]))
+    return values, shuffle(builder, values, values, [0, *range(LANES - 1)])
 
 
 def _against_neighbour(test: str) -> Any:
@@ -57,7 +51,7 @@ def _repeating(
     write(builder, row, keys)
     found = I64(0)
     for first in range(0, LANES, _PART):
-        own = builder.shuffle_vector(keys, keys, _picks(range(first, first + _PART)))
+        own = shuffle(builder, keys, keys, range(first, first + _PART))
         nearest = constant(own.type, -1)
         for other in range(first + _PART - 1):
             key = read(builder, row, I32, 4 * other)

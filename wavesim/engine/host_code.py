@@ -24,7 +24,7 @@ from wavesim.base.errors import InputError
 from wavesim.engine import alu
 from wavesim.engine.fusion import Field, Form, Operand, Private, Step, shape_of
 from wavesim.engine.lane_ops import FOR_NUMBERS
-from wavesim.engine.rows import BIT, BITS, F32, F64, WORDS, constant, like
+from wavesim.engine.rows import BIT, BITS, F32, F64, WORDS, constant, like, shuffle
 from wavesim.isa.program import EXEC
 from wavesim.native.code_cache import CheckedFiles
 from wavesim.native.fingerprint import fingerprint
@@ -115,8 +115,8 @@ class _Emitter:
                 self._copy(step, operands)
             elif step.name == "gather" and isinstance(step.operands[2], bytes) and step.size == LANES - 1:
                 lanes = (np.frombuffer(step.operands[2], "<u4") % LANES).tolist()
-                row, picks = read(self._builder, operands.a, WORDS), ir.Constant(WORDS, lanes)
-                write(self._builder, operands.dst, self._builder.shuffle_vector(row, row, picks))
+                row = read(self._builder, operands.a, WORDS)
+                write(self._builder, operands.dst, shuffle(self._builder, row, row, lanes))
             else:
                 self._compute(step, operands)
 

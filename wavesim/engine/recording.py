@@ -39,16 +39,32 @@ def _prefetch_record(accesses: np.ndarray, position: int) -> None:
 
 
 @jit
+def next_access(turn: Turn) -> Any:
+    """The record to fill in. It counts once it is added to the event."""
+    access = turn.accesses[np.uint64(turn.cursor.accesses_written & (len(turn.accesses) - 1))]
+    if turn.core.recording:
+        for dword in range(4):
+            access.unwritten[dword] = 0
+    return access
+
+
+@jit
+def _count_access(turn: Turn) -> Any:
+    """Gives the latest event, to which it now belongs."""
+    event = turn.events[np.uint64((turn.cursor.written - 1) & (len(turn.events) - 1))]
+    turn.cursor.accesses_written += 1
+    event.accesses += 1
+    return event
+
+
+@jit
 def add_to_event(turn: Turn, access: Any) -> None:
-    core, cursor = turn.core, turn.cursor
-    event = turn.events[np.uint64((cursor.written - 1) & (len(turn.events) - 1))]
-    cursor.accesses_written += 1
+    core, cursor, event = turn.core, turn.cursor, _count_access(turn)
     if core.timed or core.is_dry:  # their rings outgrow the host's nearer caches
         _prefetch_record(turn.accesses, cursor.accesses_written)
     if core.may_be_unwritten and not core.is_dry:
         for dword in range(4):
             turn.workgroup.met_unwritten |= access.unwritten[dword] != 0
-    event.accesses += 1
     event.lds_cycles += core.lds_cycles
     event.lds_conflict_cycles += core.lds_conflict_cycles
 
@@ -56,13 +72,9 @@ def add_to_event(turn: Turn, access: Any) -> None:
 @jit
 def _steering_record(turn: Turn) -> Any:
     """A new STEERING access of the latest event, whose addresses the caller fills in."""
-    cursor = turn.cursor
-    access = turn.accesses[np.uint64(cursor.accesses_written & (len(turn.accesses) - 1))]
+    access = next_access(turn)
     access.space, access.kind, access.bytes, access.lanes = STEERING, READ, 0, 0
-    for dword in range(4):
-        access.unwritten[dword] = 0
-    cursor.accesses_written += 1
-    turn.events[np.uint64((cursor.written - 1) & (len(turn.events) - 1))].accesses += 1
+    _count_access(turn)
     return access
 
 

@@ -16,11 +16,11 @@ _FARTHEST_BACK = 1 << 28  # bytes
 
 
 @jit
-def last_starting_by(regions: np.ndarray, low: int, high: int, address: int) -> int:
-    """Of sorted regions from `low` to before `high`, the last that starts at or before it; else `low`."""
+def last_starting_by(records: np.ndarray, low: int, high: int, address: int) -> int:
+    """Of sorted records from `low` to before `high`, the last that starts at or before it; else `low`."""
     while high - low > 1:
         middle = (low + high) >> 1
-        if regions[middle].start <= address:
+        if records[middle].start <= address:
             low = middle
         else:
             high = middle

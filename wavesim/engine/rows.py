@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable
 
 from llvmlite import ir
 from numba.core import cgutils
@@ -40,6 +41,11 @@ def splat(builder: ir.IRBuilder, value: ir.Value, count: int = LANES) -> ir.Valu
     empty = ir.Constant(ir.VectorType(value.type, count), ir.Undefined)
     first = builder.insert_element(empty, value, I32(0))
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(I32, count), None))
+
+
+def shuffle(builder: ir.IRBuilder, first: ir.Value, second: ir.Value, picks: Iterable[int]) -> ir.Value:
+    numbers = list(picks)
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(I32, len(numbers)), numbers))
 
 
 def call(builder: ir.IRBuilder, name: str, *arguments: ir.Value, result: ir.Type | None = None) -> ir.Value:
@@ -159,7 +165,7 @@ def lanes_off_step(builder: ir.IRBuilder, row: ir.Value, step: ir.Value) -> ir.V
 def stray_lanes(
     builder: ir.IRBuilder, rows: ir.Value, start: ir.Value, reach: ir.Value, limits: ir.Value, size: ir.Value
 ) -> ir.Value:
-    """Those with a limit below `size`, or outside [start, start + reach], where the high word is one."""
+    """Those with a limit below `size`, or outside [start, start + reach]. Its ends share a high word."""
     low, high = read(builder, rows, WORDS), read(builder, rows, WORDS, ROW)
     tests = (
         (">", builder.sub(low, _words(builder, start)), reach),

@@ -11,6 +11,7 @@ from wavesim.engine.accesses import carry_out
 from wavesim.engine.alu import run_alu
 from wavesim.engine.atomics import atomic_step
 from wavesim.engine.recording import record_route
+from wavesim.engine.regions import last_starting_by
 from wavesim.engine.turn import Turn, operand
 from wavesim.engine.waves import cycles_to_skip, end_wave, is_watched, open_barrier_if_full, should_yield
 from wavesim.native import microops as micro
@@ -36,14 +37,8 @@ def find_mode(modes: np.ndarray, wave: Any) -> int:
 
 @jit
 def _find_instruction(placements: np.ndarray, address: int) -> int:
-    low, high = 0, len(placements) - 1
-    while low < high:
-        middle = (low + high) >> 1
-        if placements[middle].address < address:
-            low = middle + 1
-        else:
-            high = middle
-    return low if placements[low].address == address else -1
+    index = last_starting_by(placements, 0, len(placements), address)
+    return index if placements[index].start == address else -1
 
 
 @jit
@@ -72,15 +67,14 @@ def _polled_address(turn: Turn, op: Any, pc: int, lanes: int) -> int:
         and not op.flags & micro.ONLY_LOOKS
         and is_watched(turn.wave, pc, _polled_space(op))
     ):
-        has_offset = op.flags & micro.IN_LDS and op.code != micro.ATOMIC_WRITE
-        offset = peek32(operand(turn.core, op.b)) if has_offset else 0
+        offset = peek32(operand(turn.core, op.b)) if op.flags & micro.IN_LDS else 0
         return peek32(operand(turn.core, op.a) + 4 * first_lane(lanes)) + offset
     return -1
 
 
 @jit
 def _is_polling(core: Any, wave: Any, op: Any, pc: int, lanes: int, address: int) -> bool:
-    value = operand(core, op.b if op.code == micro.ATOMIC_WRITE else op.dst) + 4 * first_lane(lanes)
+    value = operand(core, op.c if op.code == micro.ATOMIC_WRITE else op.dst) + 4 * first_lane(lanes)
     return should_yield(wave, pc, (address << 32 | peek32(value)) ^ lanes, _polled_space(op))
 
 

@@ -195,7 +195,7 @@ CORE = np.dtype(
 
 PLACEMENT = np.dtype(
     [
-        ("address", _I),  # of an instruction, on the device
+        ("start", _I),  # the address of an instruction, on the device
         ("next_address", _I),
         ("target", _I),  # the index of the instruction that it branches to
         ("accesses_memory", _I),

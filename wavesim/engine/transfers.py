@@ -6,13 +6,13 @@ not find them by itself. Stores go in lane order, so that the last lane wins an 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from wavesim.engine.rows import lanes_at_once, lanes_off_step
+from wavesim.engine.rows import lanes_at_once, lanes_off_step, shuffle
 from wavesim.native.jit import jit
 from wavesim.native.microops import ROW
 from wavesim.native.pointers import I32, I64, keep_apart, native, peek8, peek32, poke8, read, write
@@ -24,19 +24,14 @@ _BATCHED_SIZES = (1, 2, 4, 8, 16)
 Locate = Callable[[ir.Value], ir.Value]
 
 
-def _shuffle(builder: ir.IRBuilder, first: ir.Value, second: ir.Value, picks: Iterable[int]) -> ir.Value:
-    numbers = list(picks)
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(I32, len(numbers)), numbers))
-
-
 def _in_halves(builder: ir.IRBuilder, first: ir.Value, second: ir.Value, *picks: int) -> ir.Value:
     """The same four picks in each half; 4 to 7 are from `second`."""
     low = [pick + 4 * (pick >= 4) for pick in picks]
-    return _shuffle(builder, first, second, [*low, *(pick + 4 for pick in low)])
+    return shuffle(builder, first, second, [*low, *(pick + 4 for pick in low)])
 
 
 def _joined(builder: ir.IRBuilder, first: ir.Value, second: ir.Value) -> ir.Value:
-    return _shuffle(builder, first, second, range(2 * first.type.count))
+    return shuffle(builder, first, second, range(2 * first.type.count))
 
 
 def _transposed(builder: ir.IRBuilder, vectors: list[ir.Value]) -> list[ir.Value]:
@@ -82,7 +77,7 @@ def _write_batch(builder: ir.IRBuilder, places: list[ir.Value], registers: ir.Va
         vector, first = divmod(lane % 4 * dwords, 4)
         first += lane // 4 * 4
         write(
-            builder, place, _shuffle(builder, vectors[vector], vectors[vector], range(first, first + dwords))
+            builder, place, shuffle(builder, vectors[vector], vectors[vector], range(first, first + dwords))
         )
 
 
@@ -139,7 +134,7 @@ def _move_at_offsets(builder: ir.IRBuilder, start: ir.Value, offsets: ir.Value, 
 def _dealt(builder: ir.IRBuilder, vectors: list[ir.Value]) -> list[ir.Value]:
     """The even elements of them all, then the odd ones."""
     count, pairs = vectors[0].type.count, list(zip(vectors[::2], vectors[1::2], strict=True))
-    return [_shuffle(builder, *pair, range(odd, 2 * count, 2)) for odd in (0, 1) for pair in pairs]
+    return [shuffle(builder, *pair, range(odd, 2 * count, 2)) for odd in (0, 1) for pair in pairs]
 
 
 def _riffled(builder: ir.IRBuilder, vectors: list[ir.Value]) -> list[ir.Value]:
@@ -147,7 +142,7 @@ def _riffled(builder: ir.IRBuilder, vectors: list[ir.Value]) -> list[ir.Value]:
     count, half = vectors[0].type.count, len(vectors) // 2
     picks = [place // 2 + place % 2 * count for place in range(2 * count)]
     pairs = zip(vectors[:half], vectors[half:], strict=True)
-    return [_shuffle(builder, *pair, part) for pair in pairs for part in (picks[:count], picks[count:])]
+    return [shuffle(builder, *pair, part) for pair in pairs for part in (picks[:count], picks[count:])]
 
 
 @native

@@ -92,7 +92,7 @@ _OTHER_OPS = (
     "store",  # dst holds the data
     "add_words",  # the most common atomic: it adds the row c, and dst gets what each lane found
     "atomic_read",  # with atomic_write a loop, over sets of lanes that have distinct addresses
-    "atomic_write",
+    "atomic_write",  # c holds what the lanes found
     "scalar_load",
     "branch",  # to the instruction's label if a
     "jump",  # to address a

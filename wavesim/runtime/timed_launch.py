@@ -88,8 +88,8 @@ class TimedLaunch:
             cold = found.recorder.traffic(schedule, found.instructions, self._setup.ops, buffers)
             footprints = footprints_of(buffers, self._allocations, cold.thinning, cold.growth)
         else:
-            buffers["first_touched"], buffers["last_touched"] = buffers["first_line"], buffers["end_line"] - 1
-            buffers["inserted"][:, r.L2] = buffers["end_line"] - buffers["first_line"]
+            buffers["first_touched"], buffers["last_touched"] = buffers["start"], buffers["end"] - 1
+            buffers["inserted"][:, r.L2] = buffers["end"] - buffers["start"]
             footprints = footprints_of(buffers, self._allocations, 1, 1.0)
         residency.record(self._workgroups, footprints)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from wavesim.engine.regions import last_starting_by
 from wavesim.native.jit import jit
 from wavesim.timing.records import BYPASSES_L2, DRAM, L2, LAST_LEVEL, WAYS
 from wavesim.timing.waves import Record
@@ -95,14 +96,8 @@ def misses_at_rate(level: Record, rate: float) -> bool:
 @jit
 def _buffer_of(buffers: np.ndarray, line: int) -> Record:
     """The first is for the lines that lie in no other."""
-    low, high = 0, len(buffers)
-    while high - low > 1:
-        middle = (low + high) >> 1
-        if buffers[middle].first_line <= line:
-            low = middle
-        else:
-            high = middle
-    return buffers[low if line < buffers[low].end_line else 0]
+    index = last_starting_by(buffers, 0, len(buffers), line)
+    return buffers[index if line < buffers[index].end else 0]
 
 
 @jit

@@ -229,8 +229,8 @@ LEVEL = record(
 
 # An allocation of the launch.
 BUFFER = record(
-    ("first_line", I64),
-    ("end_line", I64),
+    ("start", I64),  # its first line
+    ("end", I64),
     ("warm_first", I64),  # the lines that earlier launches may have left in the caches
     ("warm_end", I64),
     ("warm_share", F64, SOURCES),  # and how many of them are still in each

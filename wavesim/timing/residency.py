@@ -71,8 +71,8 @@ class Residency:
         """BUFFER records for the next launch: one for all else, then the allocations, by address."""
         buffers = np.zeros(len(allocations) + 1, r.BUFFER)
         buffers["first_touched"], buffers["last_touched"] = np.iinfo(np.int64).max, -1
-        buffers["first_line"][1:] = [each.address // self._line_bytes for each in allocations]
-        buffers["end_line"][1:] = [-(-(each.address + each.size) // self._line_bytes) for each in allocations]
+        buffers["start"][1:] = [each.address // self._line_bytes for each in allocations]
+        buffers["end"][1:] = [-(-(each.address + each.size) // self._line_bytes) for each in allocations]
         places = {each.serial: place for place, each in enumerate(allocations, 1)}
         lines = l2_lines = 0.0
         for count, footprints in self._launches:
@@ -83,8 +83,8 @@ class Residency:
             for each in footprints:
                 if each.serial in places:
                     buffer = buffers[places[each.serial]]
-                    buffer["warm_first"] = buffer["first_line"] + each.first_line
-                    buffer["warm_end"] = buffer["first_line"] + each.end_line
+                    buffer["warm_first"] = buffer["start"] + each.first_line
+                    buffer["warm_end"] = buffer["start"] + each.end_line
                     buffer["warm_share"][r.L2] = same_die * self._share(r.L2, l2_lines)
                     buffer["warm_share"][r.LAST_LEVEL] = self._share(r.LAST_LEVEL, lines)
         return buffers
@@ -96,11 +96,11 @@ def footprints_of(
     """From BUFFER records that have seen one line in `thinning`, and 1 / `growth` of the launch."""
     found = []
     for placed, buffer in zip(allocations, buffers[1:], strict=True):
-        origin, first, last = (int(buffer[name]) for name in ("first_line", "first_touched", "last_touched"))
+        origin, first, last = (int(buffer[name]) for name in ("start", "first_touched", "last_touched"))
         if last < 0:
             continue
         if growth > 1 or thinning > 1:
-            first, last = origin, int(buffer["end_line"]) - 1
+            first, last = origin, int(buffer["end"]) - 1
         l2_lines = float(max(buffer["inserted"][r.L2], buffer["inserted"][r.LAST_LEVEL])) * thinning * growth
         lines = min(l2_lines, last + 1 - first)
         if buffer["inserted"][r.LAST_LEVEL]:

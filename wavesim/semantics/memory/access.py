@@ -290,7 +290,7 @@ def atomic(
     _issue(context, "atomic_read", where, found, size, "atomic", False)
     new = _updated(context, operation, [*rows_at(found, kind.words), *data], in_lds)
     flags = IN_LDS * in_lds | MAY_POLL * returns
-    sources = (where.address.spread(), found)
+    sources = (where.address.spread(), U32(where.offset).place, found)
     context.trace.effect(
         "atomic_write",
         *sources,
